@@ -1,0 +1,1 @@
+"""Tells whether torch.compile got slower, since when, and why."""

@@ -1,0 +1,27 @@
+"""Reads ctrack.toml. Each part of the product validates the sections that are its own."""
+
+import tomllib
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from tracker.errors import InputError, describe_invalid
+
+DEFAULT_CONFIG = Path("ctrack.toml")
+Sections = TypeVar("Sections", bound=BaseModel)
+
+
+def read_config(path: Path | None, sections: type[Sections]) -> Sections:
+    """With no path, read ./ctrack.toml if there is one."""
+    if path is None and not DEFAULT_CONFIG.exists():
+        return sections.model_validate({})
+    path = path or DEFAULT_CONFIG
+    try:
+        return sections.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        raise InputError(f"{path}: {describe_invalid(error)}") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: not TOML in UTF-8: {error}") from None

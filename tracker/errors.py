@@ -1,0 +1,46 @@
+"""Errors that are the user's to act on. Each knows its exit status and its HTTP status."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class TrackerError(Exception):
+    """Could not measure, store or judge."""
+
+    exit_status = 3
+    http_status = 503
+
+
+class InputError(TrackerError):
+    """Bad usage or input."""
+
+    exit_status = 2
+    http_status = 422
+
+
+class NotFoundError(InputError):
+    http_status = 404
+
+
+class ConflictError(InputError):
+    http_status = 409
+
+
+class TooLargeError(InputError):
+    http_status = 413
+
+
+def describe_invalid(error: ValidationError, most: int = 5) -> str:
+    """Name each bad field and its fault, without repeating the input, which may be huge or secret."""
+    faults = []
+    for fault in error.errors(include_url=False, include_input=False)[:most]:
+        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in fault["loc"])
+        message = fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{field.lstrip('.')}: {message}" if field else message)
+    if error.error_count() > most:
+        faults.append(f"and {error.error_count() - most} more")
+    return "; ".join(faults)

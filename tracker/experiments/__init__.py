@@ -1,0 +1,1 @@
+"""Measuring and judging together: A/B, confirmation and bisection."""

@@ -1,0 +1,1 @@
+"""Turns logs, traces and CSV files into run documents."""

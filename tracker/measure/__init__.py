@@ -1,0 +1,1 @@
+"""Starts probes and turns what they report into runs."""

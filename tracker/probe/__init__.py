@@ -1,0 +1,1 @@
+"""Runs inside the measured interpreter: the standard library and torch only."""

@@ -1,0 +1,1 @@
+"""Built-in workloads, written exactly as a user writes one."""
