@@ -1,0 +1,58 @@
+"""Where a command keeps and finds runs: a database of its own, or a server."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from typing import Protocol
+
+from tracker.document import CaseKey, Run
+from tracker.errors import InputError
+from tracker.listings import Page, Renaming, RunFilter, RunSummary
+
+DEFAULT_DB = "sqlite:///ctrack.db"
+
+
+class Backend(Protocol):
+    name: str
+
+    def add_run(self, run: Run) -> bool:
+        """False if the same document was there already."""
+
+    def get_run(self, run_id: str, details: bool | Collection[CaseKey] = True) -> Run: ...
+
+    def list_runs(self, wanted: RunFilter) -> Page[RunSummary]: ...
+
+    def delete_run(self, run_id: str) -> None: ...
+
+    def rename(self, change: Renaming) -> int:
+        """Returns how many runs changed."""
+
+    def close(self) -> None: ...
+
+
+def database_url(db: str | None) -> str:
+    return db or os.environ.get("CTRACK_DB") or DEFAULT_DB
+
+
+def server_url(db: str | None, server: str | None) -> str | None:
+    """None means a database. An option outranks the environment, where CTRACK_SERVER outranks CTRACK_DB."""
+    if db and server:
+        raise InputError("give --db or --server, not both")
+    return None if db else server or os.environ.get("CTRACK_SERVER") or None
+
+
+@contextmanager
+def open_backend(db: str | None = None, server: str | None = None) -> Iterator[Backend]:
+    from tracker.local import LocalBackend
+
+    with closing(LocalBackend(database_url(db))) as backend:
+        yield backend
+
+
+def all_runs(backend: Backend, wanted: RunFilter) -> Iterator[RunSummary]:
+    while True:
+        page = backend.list_runs(wanted)
+        yield from page.items
+        if page.next is None:
+            return
+        wanted = wanted.model_copy(update={"cursor": page.next})

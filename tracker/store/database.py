@@ -1,0 +1,115 @@
+"""Connections and transactions: all that differs between SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
+
+from tracker.errors import InputError, TrackerError
+from tracker.store import schema
+
+_LOCK_WAIT_S = 120
+_WRITER_LOCK = int.from_bytes(b"ctrack")
+_MOST_PARAMETERS = 10_000  # SQLite takes 32,766 in a statement, and PostgreSQL 65,535
+Item = TypeVar("Item")
+
+
+class Database:
+    """Opening brings the schema up to date. Writers take turns, across processes; readers never wait."""
+
+    def __init__(self, url: str) -> None:
+        parsed = _parse(url)
+        self.name = parsed.set(query={}).render_as_string(hide_password=True)
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self._engine = _sqlite_engine(parsed) if self.is_sqlite else _postgres_engine(parsed)
+        self._writer = threading.Lock()
+        try:
+            with self.read() as connection:
+                current = schema.is_current(connection, self.name)
+            if not current:
+                with self.write() as connection:
+                    schema.upgrade(connection)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A consistent snapshot."""
+        begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+        with self._transaction(begin) as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """Durable once the block ends, and undone if it raises."""
+        begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+        with self._writer, self._transaction(begin) as connection:
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as connection:
+                connection.exec_driver_sql(begin)
+                yield connection
+        except exc.DBAPIError as error:
+            if isinstance(error, exc.IntegrityError | exc.DataError):
+                raise  # our own mistake, and nothing that the user can mend
+            raise TrackerError(f"cannot use the database {self.name}: {error.orig}") from error
+
+
+def batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Slices small enough for one IN (...)."""
+    return (items[start : start + _MOST_PARAMETERS] for start in range(0, len(items), _MOST_PARAMETERS))
+
+
+def _parse(url: str) -> URL:
+    usage = "a database URL is sqlite:///FILE or postgresql://USER@HOST/NAME"
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise InputError(usage) from None
+    backend = parsed.get_backend_name()
+    if backend in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if backend != "sqlite" or parsed.host or parsed.database in (None, "", ":memory:"):
+        raise InputError(usage)
+    return parsed
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    # With no isolation level, sqlite3 leaves BEGIN to us, so that reads and DDL are in transactions too.
+    engine = create_engine(
+        url, connect_args={"isolation_level": None, "timeout": _LOCK_WAIT_S}, pool_size=8, max_overflow=-1
+    )
+
+    @event.listens_for(engine, "connect")
+    # Turning WAL on does not wait for a lock, and several processes may open a new file together.
+    @retry(
+        retry=retry_if_exception(lambda error: "database is locked" in str(error)),
+        wait=wait_random(0.01, 0.05),
+        stop=stop_after_delay(_LOCK_WAIT_S),
+        reraise=True,
+    )
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgres_engine(url: URL) -> Engine:
+    try:
+        return create_engine(url, pool_size=10, max_overflow=10, pool_pre_ping=True)
+    except ImportError:
+        raise TrackerError(
+            "PostgreSQL needs its driver: install compile-tracker with the extra [postgres]"
+        ) from None

@@ -1,0 +1,79 @@
+"""Writes a run document as an outline, details and config dumps, and reads back as much as is asked for."""
+
+import zlib
+from collections.abc import Collection
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, delete, exists, insert, select
+
+from tracker.document import DETAILS, CaseKey, Run
+from tracker.store.database import batches
+from tracker.store.tables import ConfigRow, DetailsRow, RunConfigRow
+
+_NOT_IN_OUTLINE: Any = {"configs": True, "results": {"__all__": {"samples": {"__all__": set(DETAILS)}}}}
+
+
+def pack_outline(run: Run) -> bytes:
+    return _compress(run.model_dump_json(exclude=_NOT_IN_OUTLINE, exclude_none=True).encode())
+
+
+def unpack_outline(outline: bytes) -> Run:
+    return Run.model_validate_json(zlib.decompress(outline))
+
+
+def pack_details(run: Run) -> dict[int, bytes]:
+    """By the result's index; a result with no details has no entry."""
+    packed = {}
+    for index, result in enumerate(run.results):
+        if any(s.compiles or s.model_fields_set.intersection(DETAILS[1:]) for s in result.samples):
+            samples = [s.model_dump(include=set(DETAILS), exclude_none=True) for s in result.samples]
+            packed[index] = _compress(orjson.dumps(samples))
+    return packed
+
+
+def write_details(
+    connection: Connection, number: int, details: dict[int, bytes], configs: dict[str, str]
+) -> None:
+    if details:
+        rows = [{"run_number": number, "result_index": i, "content": blob} for i, blob in details.items()]
+        connection.execute(insert(DetailsRow), rows)
+    for hashes in batches(list(configs)):
+        known = set(connection.scalars(select(ConfigRow.hash).where(ConfigRow.hash.in_(hashes))))
+        if new := [{"hash": h, "dump": _compress(configs[h].encode())} for h in hashes if h not in known]:
+            connection.execute(insert(ConfigRow), new)
+        connection.execute(insert(RunConfigRow), [{"run_number": number, "hash": h} for h in hashes])
+
+
+def read_document(
+    connection: Connection, number: int, outline: bytes, details: bool | Collection[CaseKey]
+) -> Run:
+    """`details` is all, none, or those of some cases. Config dumps come unless it is False."""
+    if details is False:
+        return unpack_outline(outline)
+    document = orjson.loads(zlib.decompress(outline))
+    indexes = range(len(document["results"]))
+    if details is not True:
+        results = unpack_outline(outline).results
+        wanted = [index for index in indexes if results[index].key in details]
+    else:
+        wanted = list(indexes)
+    for batch in batches(wanted):
+        query = select(DetailsRow.result_index, DetailsRow.content).where(
+            DetailsRow.run_number == number, DetailsRow.result_index.in_(batch)
+        )
+        for index, content in connection.execute(query):
+            samples = document["results"][index]["samples"]
+            for sample, detail in zip(samples, orjson.loads(zlib.decompress(content)), strict=True):
+                sample.update(detail)
+    dumps = select(ConfigRow.hash, ConfigRow.dump).join(RunConfigRow).where(RunConfigRow.run_number == number)
+    document["configs"] = {key: zlib.decompress(dump).decode() for key, dump in connection.execute(dumps)}
+    return Run.model_validate(document)
+
+
+def drop_unused_configs(connection: Connection) -> None:
+    connection.execute(delete(ConfigRow).where(~exists().where(RunConfigRow.hash == ConfigRow.hash)))
+
+
+def _compress(data: bytes) -> bytes:
+    return zlib.compress(data, level=1)

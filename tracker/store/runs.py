@@ -1,0 +1,109 @@
+"""Adding, reading, listing and deleting runs."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import BigInteger, Connection, Row, delete, insert, select, type_coerce
+
+from tracker.document import CaseKey, Order, Run
+from tracker.errors import ConflictError, InputError, NotFoundError
+from tracker.listings import Page, RunFilter, RunSummary
+from tracker.store import documents, indexing, ordering
+from tracker.store.database import Database
+from tracker.store.paging import fetch_page
+from tracker.store.tables import RunRow
+
+_SUMMARY = {
+    field: getattr(RunRow, {"order": "track_order", "commit": "commit_sha"}.get(field, field))
+    for field in RunSummary.model_fields
+}
+
+
+def add_run(database: Database, run: Run) -> bool:
+    """Store it whole or not at all. False if the same document was there already."""
+    details = documents.pack_details(run)  # before the lock, since it can take long
+    with database.write() as connection:
+        stored = _find(connection, run.id)
+        if stored is None:
+            run = run.model_copy(update={"order": _track_order(connection, run)})
+            row = run_columns(connection, run)
+            number = connection.execute(insert(RunRow).returning(RunRow.number), row).scalar_one()
+            documents.write_details(connection, number, details, run.configs)
+            indexing.rebuild_position(connection, row["position_id"], {number: run})
+            return True
+        first = documents.read_document(connection, stored.number, stored.outline, details=True)
+    if first != run.model_copy(update={"order": run.order or first.order}):
+        raise ConflictError(f"id: a run {run.id} with other content is already stored")
+    return False
+
+
+def get_run(database: Database, run_id: str, details: bool | Collection[CaseKey] = True) -> Run:
+    """Without details, samples have their status and metrics but no compiles, functions or findings."""
+    with database.read() as connection:
+        stored = _require(connection, run_id)
+        return documents.read_document(connection, stored.number, stored.outline, details)
+
+
+def delete_run(database: Database, run_id: str) -> None:
+    with database.write() as connection:
+        stored = _require(connection, run_id)
+        connection.execute(delete(RunRow).where(RunRow.number == stored.number))
+        documents.drop_unused_configs(connection)
+        indexing.rebuild_position(connection, stored.position_id)
+
+
+def list_runs(database: Database, wanted: RunFilter) -> Page[RunSummary]:
+    query = select(*(column.label(field) for field, column in _SUMMARY.items()))
+    for field in ("track", "machine", "environment", "commit"):
+        if (value := getattr(wanted, field)) is not None:
+            query = query.where(_SUMMARY[field] == value)
+    key = [RunRow.sort_key if wanted.track else type_coerce(RunRow.started_at, BigInteger), RunRow.number]
+    with database.read() as connection:
+        return fetch_page(
+            connection, query, key, wanted, lambda row: RunSummary(**row._mapping), descending=True
+        )
+
+
+def run_columns(connection: Connection, run: Run) -> dict[str, Any]:
+    """Its row in `runs`, at a position that exists from here on."""
+    cases = run.cases().values()
+    return {
+        "id": run.id,
+        "sort_key": ordering.sort_key(run),
+        "position_id": indexing.position_id(connection, run),
+        "started_at": run.started_at,
+        "track": run.track,
+        "track_order": run.order,
+        "machine": run.machine.name,
+        "environment": run.environment.name,
+        "torch": run.environment.torch,
+        "commit_sha": run.commit.sha if run.commit else None,
+        "dirty": bool(run.commit and run.commit.dirty),
+        "workloads": sorted({result.workload for result in cases}),
+        "case_count": len(cases),
+        "failed_case_count": sum(result.status not in ("ok", "skipped") for result in cases),
+        "outline": documents.pack_outline(run),
+    }
+
+
+def _track_order(connection: Connection, run: Run) -> Order:
+    """A track keeps the order that it was begun with, and each stored run says which that is."""
+    begun: Any = connection.scalar(select(RunRow.track_order).where(RunRow.track == run.track).limit(1))
+    if begun and run.order and run.order != begun:
+        raise InputError(
+            f"order: the track {run.track!r} is ordered by {begun}; use a new track to order by {run.order}"
+        )
+    return begun or run.order or "time"
+
+
+def _find(connection: Connection, run_id: str) -> Row[int, int, bytes] | None:
+    query = select(RunRow.number, RunRow.position_id, RunRow.outline).where(RunRow.id == run_id)
+    return connection.execute(query).one_or_none()
+
+
+def _require(connection: Connection, run_id: str) -> Row[int, int, bytes]:
+    # No id holds a control character, and PostgreSQL refuses even to look for a NUL.
+    stored = _find(connection, run_id) if run_id.isprintable() else None
+    if stored is None:
+        raise NotFoundError(f"no run has the id {run_id[:130]!r}")
+    return stored
