@@ -1,0 +1,59 @@
+"""Runs the server in this process."""
+
+import gc
+import logging
+import os
+import socket
+from datetime import UTC, datetime
+
+import uvicorn
+
+from tracker.errors import TrackerError
+from tracker.server.app import create_app
+from tracker.server.settings import Settings
+from tracker.store import tokens
+
+_SHUTDOWN_WAIT_S = 20
+
+
+def serve(settings: Settings) -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("tracker").setLevel(logging.INFO)
+    with _listen(settings) as listener:
+        app = create_app(settings)
+        database = app.state.backend.database
+        url = (settings.url or _address(listener)).rstrip("/")
+        print(f"Serving {database.name} at {_address(listener)}")
+        code = tokens.create_link(database, datetime.now(UTC))
+        print(f"Sign in with this link, which works once: {url}/sign-in?code={code}", flush=True)
+        gc.freeze()  # or each full collection walks all that was imported, in the middle of a request
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,  # it has each request's query; the envelope logs instead
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=_SHUTDOWN_WAIT_S,
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+        raise TrackerError(
+            f"cannot listen on {settings.host}, port {settings.port}: {cause}. See --host and --port."
+        ) from None
+    # Connections inherit it. Without it, an answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
