@@ -185,7 +185,7 @@ class CaseKey(NamedTuple):
     cache: str
 
 
-_canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+canonical_params = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 class Result(_Model):
@@ -204,7 +204,7 @@ class Result(_Model):
     def key(self) -> CaseKey:
         device = self.device.partition(":")[0]
         return CaseKey(
-            self.workload, _canonical_json(self.params), device, self.backend, self.mode, self.cache
+            self.workload, canonical_params(self.params), device, self.backend, self.mode, self.cache
         )
 
     @property

@@ -30,6 +30,7 @@ class Metric:
     warning: float | None = None
     higher_is_better: bool = False
     signed: bool = False
+    floor: float | None = None  # values below it are judged as equal to it
 
 
 # The series that holds a case's worst status at each point, as an index into STATUSES.
@@ -79,6 +80,10 @@ METRICS = {
 
 PHASES = ("dynamo_s", "aot_autograd_s", "inductor_s", "codegen_s", "backward_s", "autotune_s")
 
+# The metrics whose growth exponent is a series of its own.
+EXPONENT_OF = ("compile_time_s", "graph_op_count", "python_calls")
+_EXPONENT = "_exponent_"
+
 # torch's nested timers, outermost first: the phase, its field in seconds, and the newer one in microseconds.
 _NESTED_TIMERS = (
     ("dynamo_s", "entire_frame_compile_time_s", "dynamo_cumulative_compile_time_us"),
@@ -94,9 +99,18 @@ def metric_named(name: str) -> Metric:
     """Any other name is plotted as it is, with the unit that its suffix suggests."""
     if name in METRICS:
         return METRICS[name]
+    grown, _, param = name.partition(_EXPONENT)
+    if param and grown in EXPONENT_OF:
+        # Linear turning quadratic is +100%. Anything up to linear is harmless.
+        label = f"{METRICS[grown].label}: exponent in {param}"
+        return Metric(name, label, "", METRICS[grown].kind, regression=0.5, warning=0.2, floor=1.0)
     if name.endswith("_s"):
         return Metric(name, name, "s", "time", signed=True)
     return Metric(name, name, "bytes" if name.endswith("_bytes") else "", signed=True)
+
+
+def exponent_metric(metric: str, param: str) -> str:
+    return f"{metric}{_EXPONENT}{param}"
 
 
 def compile_kind(record: Compile) -> Literal["forward", "backward", "runtime"]:

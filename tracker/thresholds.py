@@ -20,6 +20,7 @@ class Rule:
     warning: float | None
     higher_is_better: bool
     budget: float | None = None
+    floor: float | None = None
 
     @property
     def judges(self) -> bool:
@@ -27,6 +28,8 @@ class Rule:
 
     def worsening(self, before: float, after: float) -> float:
         """The relative change, positive for the worse; infinite if it began at zero."""
+        if self.floor is not None:
+            before, after = max(before, self.floor), max(after, self.floor)
         rise = before - after if self.higher_is_better else after - before
         if rise == 0:
             return 0.0
@@ -72,7 +75,7 @@ class Thresholds(BaseModel):
 
     def rule(self, workload: str, metric: str) -> Rule:
         default = metric_named(metric)
-        rule = Rule(default.regression, default.warning, default.higher_is_better)
+        rule = Rule(default.regression, default.warning, default.higher_is_better, floor=default.floor)
         for scope in (None, workload):
             for threshold in self.thresholds:
                 if (threshold.metric, threshold.workload) == (metric, scope):
