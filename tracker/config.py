@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from tracker.errors import InputError, describe_invalid
 
 DEFAULT_CONFIG = Path("ctrack.toml")
+_SECTIONS = ("thresholds", "worker", "environments", "schedules", "notifications")
 Sections = TypeVar("Sections", bound=BaseModel)
 
 
@@ -18,7 +19,10 @@ def read_config(path: Path | None, sections: type[Sections]) -> Sections:
         return sections.model_validate({})
     path = path or DEFAULT_CONFIG
     try:
-        return sections.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if unknown := [key for key in content if key not in _SECTIONS]:
+            raise InputError(f"{path}: {unknown[0]}: no such section. There are: {', '.join(_SECTIONS)}")
+        return sections.model_validate(content)
     except ValidationError as error:
         raise InputError(f"{path}: {describe_invalid(error)}") from None
     except OSError as error:

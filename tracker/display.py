@@ -55,7 +55,8 @@ def case_label(case: CaseKey, *, workload: bool = True, device: bool = False) ->
 
 
 def _scaled(value: float, scales: Sequence[tuple[float, str]]) -> str:
-    size, unit = next((scale for scale in scales if abs(value) >= scale[0] * 0.9995), scales[-1])
+    smallest = scales[-1] if value else min(scales, key=lambda scale: abs(scale[0] - 1) / scale[0])
+    size, unit = next((scale for scale in scales if abs(value) >= scale[0] * 0.9995), smallest)
     return f"{_three_digits(value / size)} {unit}"
 
 

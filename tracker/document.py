@@ -135,6 +135,10 @@ class Finding(_Model):
     count: Count = 1
 
 
+# Lists stop at their first fault: a body of a million bad items would otherwise build a million errors.
+Findings = Annotated[list[Finding], Field(fail_fast=True)]
+
+
 class Sample(_Model):
     status: Status = "ok"
     message: str | None = None
@@ -143,10 +147,12 @@ class Sample(_Model):
     load: Number | None = Field(None, description="Cores that other processes kept busy meanwhile")
     under_load: bool = False
     # DETAILS: too large to read for every page, so they are stored apart.
-    compiles: list[Annotated[dict[str, Any], AfterValidator(_check_json)]] = Field(default_factory=list)
+    compiles: list[Annotated[dict[str, Any], AfterValidator(_check_json)]] = Field(
+        default_factory=list, fail_fast=True
+    )
     functions: dict[str, Count] | None = Field(None, description="Calls charged to each function")
-    graph_breaks: list[Finding] | None = None
-    recompiles: list[Finding] | None = None
+    graph_breaks: Findings | None = None
+    recompiles: Findings | None = None
     stack: str | None = Field(None, description="Where it hung or failed")
 
     @field_validator("metrics")
@@ -198,7 +204,7 @@ class Result(_Model):
     cache: Cache = "unknown"
     source: str | None = Field(None, description="The workload's file, unless it is built in")
     source_hash: Name | None = None
-    samples: list[Sample] = Field(default_factory=list)
+    samples: list[Sample] = Field(default_factory=list, fail_fast=True)
 
     @property
     def key(self) -> CaseKey:
@@ -235,7 +241,7 @@ class Run(_Model):
     environment: Environment = Field(default_factory=lambda: Environment())
     commit: Commit | None = None
     confirms: RunId | None = Field(None, description="The run whose point this rerun joins")
-    results: list[Result] = Field(min_length=1)
+    results: list[Result] = Field(min_length=1, fail_fast=True)
     configs: dict[str, str] = Field(default_factory=dict, description="Each distinct config dump, by hash")
 
     @model_validator(mode="after")

@@ -2,10 +2,14 @@
 
 import re
 
-# A token can stand as the user name, and a query can hold a key, so both go.
+# A token can stand as the user name, and a query can hold a key, so both go. People leave the
+# characters of a password unescaped, so after "user:" everything up to the last @ goes.
 _URL = re.compile(
-    r"(?P<scheme>\b[a-z][a-z0-9+.-]{0,30}://)(?:[^\s/'\"]*@)?(?P<rest>[^\s?#'\"]*)(?:[?#][^\s'\"]*)?",
-    re.IGNORECASE,
+    r"""(?P<scheme>\b[a-z][a-z0-9+.-]{0,30}://)
+    (?:[^\s/:]*:\S*@|[^\s/]*@)?
+    (?P<rest>[^\s?#'"]*)
+    (?:[?#][^\s'"]*)?""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
