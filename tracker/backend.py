@@ -43,9 +43,16 @@ def server_url(db: str | None, server: str | None) -> str | None:
 
 @contextmanager
 def open_backend(db: str | None = None, server: str | None = None) -> Iterator[Backend]:
-    from tracker.local import LocalBackend
+    backend: Backend
+    if url := server_url(db, server):
+        from tracker.client import Client
 
-    with closing(LocalBackend(database_url(db))) as backend:
+        backend = Client(url, os.environ.get("CTRACK_TOKEN"))
+    else:
+        from tracker.local import LocalBackend
+
+        backend = LocalBackend(database_url(db))
+    with closing(backend):
         yield backend
 
 

@@ -17,8 +17,13 @@ def deliver(run: Run, db: str | None, server: str | None) -> str:
             backend.add_run(run)
             return backend.name
     except TrackerError as error:
-        command = ["ctrack", "import", str(_save(run)), *_destination(db, server)]
-        raise TrackerError(f"{error}\nThe run is saved. Send it later with: {shlex.join(command)}") from error
+        raise unsent(run, error, db, server) from error
+
+
+def unsent(run: Run, error: TrackerError, db: str | None, server: str | None) -> TrackerError:
+    """Saves the run, and returns the error with the command that sends it."""
+    command = ["ctrack", "import", str(_save(run)), *_destination(db, server)]
+    return TrackerError(f"{error}\nThe run is saved. Send it later with: {shlex.join(command)}")
 
 
 def _save(run: Run) -> Path:
@@ -31,6 +36,6 @@ def _save(run: Run) -> Path:
 
 
 def _destination(db: str | None, server: str | None) -> list[str]:
-    if url := server_url(db, server):
+    if url := server or server_url(db, None):
         return ["--server", without_credentials(url)]
     return ["--db", without_credentials(db)] if db else []

@@ -3,11 +3,13 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from tracker.document import Name, Order
+from tracker.errors import InputError, describe_invalid
 
 Item = TypeVar("Item")
+Model = TypeVar("Model", bound=BaseModel)
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
 
@@ -29,6 +31,12 @@ class RunFilter(Paging):
     machine: Name | None = None
     environment: Name | None = None
     commit: Name | None = None
+    oldest_first: bool = False
+
+
+class Stored(BaseModel):
+    id: str
+    created: bool = Field(description="False if the same document was there already")
 
 
 class RunSummary(BaseModel):
@@ -88,3 +96,15 @@ class Renaming(BaseModel):
     kind: Literal["workload", "machine"]
     old: Name
     new: Name = Field(description="If it is in use, the two histories merge")
+
+
+class Renamed(BaseModel):
+    runs: int = Field(description="How many runs changed")
+
+
+def checked(model: type[Model], **fields: Any) -> Model:
+    """A request made of what a user typed."""
+    try:
+        return model(**fields)
+    except ValidationError as error:
+        raise InputError(describe_invalid(error)) from None

@@ -6,16 +6,18 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 from types import ModuleType
+from typing import Any
 
 from fastapi import APIRouter, FastAPI
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 
 from tracker.local import LocalBackend
-from tracker.server import api, pages, sign_in, static
+from tracker.server import api, api_docs, pages, sign_in, static
 from tracker.server.bodies import SmallBodies
 from tracker.server.envelope import Envelope
 from tracker.server.guard import Guard
+from tracker.server.intake import Intake
 from tracker.server.problems import API_PREFIX, Problem, answer_errors
 from tracker.server.settings import Settings
 from tracker.thresholds import load_thresholds
@@ -26,8 +28,11 @@ def create_app(settings: Settings) -> FastAPI:
     app = FastAPI(
         title="ctrack",
         version=version("compile-tracker"),
+        summary="Tells whether torch.compile got slower, since when, and why.",
+        generate_unique_id_function=lambda route: route.name,
         docs_url=None,
         redoc_url=None,
+        openapi_url=None,
         redirect_slashes=False,  # behind a proxy, the redirect would name the wrong host
         separate_input_output_schemas=False,
         lifespan=_lifespan,
@@ -39,14 +44,16 @@ def create_app(settings: Settings) -> FastAPI:
         ],
     )
     answer_errors(app)
+    refusals: dict[int | str, Any] = {"4XX": {"model": Problem, "description": "Refused"}}
     for router in _routers(api):
-        app.include_router(router, prefix=API_PREFIX, responses={"4XX": {"model": Problem}})
-    for router in (sign_in.router, static.router, *_routers(pages)):
+        app.include_router(router, prefix=API_PREFIX, responses=refusals)
+    for router in (api_docs.router, sign_in.router, static.router, *_routers(pages)):
         app.include_router(router, include_in_schema=False)
     app.add_api_route("/healthz", _healthz, methods=["GET", "HEAD"], include_in_schema=False)
     app.state.settings = settings
     app.state.thresholds = load_thresholds(settings.config)
     app.state.backend = LocalBackend(settings.db)
+    app.state.intake = Intake(app.state.backend, settings.db)
     return app
 
 

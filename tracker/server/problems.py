@@ -1,6 +1,8 @@
 """Turns errors into answers: JSON for programs, a page for people."""
 
 from collections.abc import Mapping
+from http import HTTPStatus
+from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -10,6 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from tracker.errors import TrackerError
+from tracker.server.envelope import route_path
+from tracker.server.pages.rendering import render
 
 API_PREFIX = "/api/v1"
 
@@ -20,11 +24,25 @@ class Problem(BaseModel):
 
 def problem(request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     detail = detail.encode(errors="replace").decode()  # it may quote half of a surrogate pair
-    response = JSONResponse({"detail": detail}, status)
+    path = route_path(request.scope)
+    response: Response
+    if path.startswith(("/api/", "/static/")) or path == "/openapi.json":
+        response = JSONResponse({"detail": detail}, status)
+    elif status == 401:
+        query = request.scope["query_string"].decode("latin-1")
+        back = f"{quote(path)}?{query}".rstrip("?") if request.method == "GET" else "/"
+        response = sign_in_page(request, back)
+    else:
+        response = render(request, "error.html", status, title=HTTPStatus(status).phrase, detail=detail)
     response.headers.update(headers or {})
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response
+
+
+def sign_in_page(request: Request, back: str = "/", fault: str | None = None, status: int = 401) -> Response:
+    """`back` is where it leads afterwards."""
+    return render(request, "sign_in.html", status, back=back, fault=fault)
 
 
 def answer_errors(app: FastAPI) -> None:

@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 
 from tracker.server.dependencies import DatabaseDep, ViewerDep, link, settings_of
 from tracker.server.guard import cookie_name
-from tracker.server.problems import problem
+from tracker.server.problems import sign_in_page
 from tracker.store import tokens
 
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")  # browsers take //host and /\host for other sites
@@ -19,12 +19,12 @@ router = APIRouter()
 @router.get("/sign-in")
 def sign_in_by_link(request: Request, database: DatabaseDep, viewer: ViewerDep, code: str = "") -> Response:
     if not code:
-        return problem(request, 401, "")
+        return sign_in_page(request, status=200)
     if cookie := tokens.sign_in_with_link(database, code, datetime.now(UTC)):
         return _go_to(request, "/", cookie)
     if viewer.has_cookie:
         return RedirectResponse(link(request, "/"), 303)
-    return problem(request, 401, "This link was used already, or has expired.")
+    return sign_in_page(request, fault="This link was used already, or has expired.")
 
 
 @router.post("/sign-in")
@@ -37,7 +37,7 @@ def sign_in_by_token(
     target = target if _OWN_PATH.fullmatch(target) else "/"
     if cookie := tokens.sign_in_with_token(database, token.strip(), datetime.now(UTC)):
         return _go_to(request, target, cookie)
-    return problem(request, 401, "That token is unknown or revoked.")
+    return sign_in_page(request, target, "That token is unknown or revoked.")
 
 
 @router.post("/sign-out")

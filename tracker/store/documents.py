@@ -1,13 +1,13 @@
 """Writes a run document as an outline, details and config dumps, and reads back as much as is asked for."""
 
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import orjson
 from sqlalchemy import Connection, delete, exists, insert, select
 
-from tracker.document import DETAILS, CaseKey, Run
+from tracker.document import DETAILS, CaseKey, Run, Sample
 from tracker.store.database import batches
 from tracker.store.tables import ConfigRow, DetailsRow, RunConfigRow
 
@@ -27,9 +27,20 @@ def pack_details(run: Run) -> dict[int, bytes]:
     packed = {}
     for index, result in enumerate(run.results):
         if any(s.compiles or s.model_fields_set.intersection(DETAILS[1:]) for s in result.samples):
-            samples = [s.model_dump(include=set(DETAILS), exclude_none=True) for s in result.samples]
-            packed[index] = _compress(orjson.dumps(samples))
+            packer = zlib.compressobj(level=1)
+            packed[index] = b"".join([*map(packer.compress, _details_json(result.samples)), packer.flush()])
     return packed
+
+
+def _details_json(samples: list[Sample]) -> Iterator[bytes]:
+    """A JSON list, a compile at a time, since a long trace has too many to hold twice."""
+    for index, sample in enumerate(samples):
+        yield b',{"compiles":[' if index else b'[{"compiles":['
+        for place, record in enumerate(sample.compiles):
+            yield b"," * bool(place) + orjson.dumps(record)
+        rest = sample.model_dump_json(include=set(DETAILS) - {"compiles"}, exclude_none=True).encode()
+        yield b"]}" if rest == b"{}" else b"]," + rest[1:]
+    yield b"]"
 
 
 def write_details(

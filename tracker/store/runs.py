@@ -60,7 +60,12 @@ def list_runs(database: Database, wanted: RunFilter) -> Page[RunSummary]:
     key = [RunRow.sort_key if wanted.track else type_coerce(RunRow.started_at, BigInteger), RunRow.number]
     with database.read() as connection:
         return fetch_page(
-            connection, query, key, wanted, lambda row: RunSummary(**row._mapping), descending=True
+            connection,
+            query,
+            key,
+            wanted,
+            lambda row: RunSummary(**row._mapping),
+            descending=not wanted.oldest_first,
         )
 
 

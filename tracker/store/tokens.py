@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, ForeignKey, bindparam, delete, insert, select
 from sqlalchemy.orm import Mapped, mapped_column
 
-from tracker.errors import ConflictError, NotFoundError
+from tracker.errors import ConflictError, InputError, NotFoundError
 from tracker.store.database import Database
 from tracker.store.tables import Base
 
@@ -67,6 +67,8 @@ _COOKIE_GRANT = (
 
 
 def create_token(database: Database, name: str, read_only: bool = False) -> str:
+    if not (name.strip() and name.isprintable() and len(name) <= 100):
+        raise InputError("a token's name is up to 100 printable characters")
     secret = _new_secret()
     row = {"hash": _hash(secret), "name": name, "read_only": read_only, "created_at": datetime.now(UTC)}
     with database.write() as connection:
@@ -84,7 +86,9 @@ def list_tokens(database: Database) -> list[Token]:
 
 def revoke_token(database: Database, name: str) -> None:
     with database.write() as connection:
-        if not connection.execute(delete(TokenRow).where(TokenRow.name == name)).rowcount:
+        named = delete(TokenRow).where(TokenRow.name == name)
+        if not (name.isprintable() and connection.execute(named).rowcount):
+            # The message leaves it out, since it may be the token itself.
             raise NotFoundError("no token has that name; `ctrack token list` shows the names")
 
 

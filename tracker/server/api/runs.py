@@ -2,24 +2,37 @@
 
 from typing import Annotated
 
-from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from tracker.document import Run, parse_run
-from tracker.listings import Page, RunFilter, RunSummary
-from tracker.server.bodies import body_chunks, spooled
+from tracker.document import Run
+from tracker.listings import Page, Renamed, Renaming, RunFilter, RunSummary, Stored
 from tracker.server.dependencies import BackendDep
+from tracker.server.problems import Problem
 
+_RUN_BODY = {
+    "required": True,
+    "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Run"}}},
+}
 router = APIRouter(tags=["runs"])
 
 
-@router.post("/runs", status_code=201)
-async def add_run(request: Request, response: Response, backend: BackendDep) -> dict[str, str]:
-    async with spooled(body_chunks(request, 2**27)) as body:
-        run = parse_run(body.read())
-    if not await to_thread.run_sync(backend.add_run, run):
-        response.status_code = 200
-    return {"id": run.id}
+@router.post(
+    "/runs",
+    status_code=201,
+    response_description="Stored, durably",
+    responses={
+        200: {"model": Stored, "description": "The same document was there already"},
+        409: {"model": Problem, "description": "A run with other content has that id"},
+        413: {"model": Problem, "description": "Past a limit"},
+        422: {"model": Problem, "description": "Not a run document"},
+    },
+    openapi_extra={"requestBody": _RUN_BODY},  # FastAPI would read a declared body whole, whatever its size
+)
+async def add_run(request: Request, response: Response) -> Stored:
+    """Stores a run whole or not at all, and may be repeated safely. Takes `Content-Encoding: gzip`."""
+    stored: Stored = await request.app.state.intake.receive(request)
+    response.status_code = 201 if stored.created else 200
+    return stored
 
 
 @router.get("/runs")
@@ -30,7 +43,7 @@ def list_runs(backend: BackendDep, wanted: Annotated[RunFilter, Query()]) -> Pag
 
 @router.get("/runs/{id}", response_model=Run)
 def get_run(backend: BackendDep, id: str, details: bool = True) -> Response:
-    """The run's document."""
+    """The run's document. Without `details`, samples have only their status and metrics."""
     return Response(backend.get_run(id, details).to_json(), media_type="application/json")
 
 
@@ -38,3 +51,9 @@ def get_run(backend: BackendDep, id: str, details: bool = True) -> Response:
 def delete_run(backend: BackendDep, id: str) -> None:
     """Removes the run, and its values from every series."""
     backend.delete_run(id)
+
+
+@router.post("/renames")
+def rename(backend: BackendDep, renaming: Renaming) -> Renamed:
+    """Renames a workload or a machine in every run."""
+    return Renamed(runs=backend.rename(renaming))

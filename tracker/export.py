@@ -1,0 +1,69 @@
+"""Writes out everything that a backend holds, one run at a time."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, BinaryIO, TextIO
+
+from tracker.backend import Backend, all_runs
+from tracker.document import Run
+from tracker.errors import NotFoundError
+from tracker.listings import RunFilter
+
+_RUN_COLUMNS = ("run", "started_at", "track", "machine", "environment", "torch", "commit", "commit_time")
+_CASE_COLUMNS = ("workload", "params", "device", "backend", "mode", "cache")
+_SAMPLE_COLUMNS = ("sample", "status", "under_load", "metric", "value")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_jsonl(backend: Backend, output: BinaryIO) -> int:
+    """Each run's document, oldest first, then each alert's triage. Returns how many runs."""
+    count = 0
+    for run in _runs(backend, details=True):
+        output.write(run.to_json() + b"\n")
+        count += 1
+    return count
+
+
+def write_csv(backend: Backend, output: TextIO) -> int:
+    """A row for each value, and one for each sample that has none. Returns how many runs."""
+    writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    output.write(",".join(_RUN_COLUMNS + _CASE_COLUMNS + _SAMPLE_COLUMNS) + "\n")
+    count = 0
+    for run in _runs(backend, details=False):
+        writer.writerows(_rows(run))
+        count += 1
+    return count
+
+
+def _runs(backend: Backend, details: bool) -> Iterator[Run]:
+    for summary in all_runs(backend, RunFilter(oldest_first=True)):
+        with suppress(NotFoundError):  # deleted meanwhile
+            yield backend.get_run(summary.id, details)
+
+
+def _rows(run: Run) -> Iterator[list[Any]]:
+    commit = run.commit
+    of_run = _texts(
+        run.id,
+        run.started_at.isoformat(),
+        run.track,
+        run.machine.name,
+        run.environment.name,
+        run.environment.torch,
+        commit.sha if commit else None,
+        commit.time.isoformat() if commit and commit.time else None,
+    )
+    for case, result in run.cases().items():
+        of_case = of_run + _texts(*case)
+        for number, sample in enumerate(result.samples, start=1):
+            of_sample = [*of_case, number, sample.status, int(sample.under_load)]
+            for metric, value in sample.metrics.items() or [("", "")]:
+                yield [*of_sample, *_texts(metric), value]
+
+
+def _texts(*cells: str | None) -> list[str]:
+    """A spreadsheet runs a cell that looks like a formula, unless an apostrophe leads it."""
+    return [
+        f"'{cell}" if cell and cell.lstrip().startswith(_FORMULA_STARTS) else cell or "" for cell in cells
+    ]
