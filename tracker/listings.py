@@ -56,7 +56,7 @@ class RunSummary(BaseModel):
 
 class SeriesFilter(Paging):
     workload: Name | None = None
-    metric: Name | None = Field(None, description="`status` series are listed only when asked for")
+    metric: Name | None = Field(None, description="Status and exponent series are listed only when asked for")
     track: Name | None = None
     machine: Name | None = None
     environment: Name | None = None

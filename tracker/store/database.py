@@ -4,7 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
@@ -15,6 +15,16 @@ from tracker.store import schema
 _LOCK_WAIT_S = 120
 _WRITER_LOCK = int.from_bytes(b"ctrack")
 _MOST_PARAMETERS = 10_000  # SQLite takes 32,766 in a statement, and PostgreSQL 65,535
+_PRAGMAS = (
+    # A run adds a point to each of its series, so a commit rewrites a page for each. Small pages keep that
+    # cheap, and rare checkpoints copy each page once for many commits.
+    "page_size = 2048",
+    "journal_mode = WAL",
+    "wal_autocheckpoint = 8000",
+    "journal_size_limit = 33554432",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+)
 Item = TypeVar("Item")
 
 
@@ -60,6 +70,8 @@ class Database:
             with self._engine.begin() as connection:
                 connection.exec_driver_sql(begin)
                 yield connection
+        except exc.TimeoutError as error:
+            raise TrackerError(f"cannot use the database {self.name}: every connection is busy") from error
         except exc.DBAPIError as error:
             if isinstance(error, exc.IntegrityError | exc.DataError):
                 raise  # our own mistake, and nothing that the user can mend
@@ -69,6 +81,22 @@ class Database:
 def batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     """Slices small enough for one IN (...)."""
     return (items[start : start + _MOST_PARAMETERS] for start in range(0, len(items), _MOST_PARAMETERS))
+
+
+def insert_rows(connection: Connection, table: str, columns: Sequence[str], rows: list[Any]) -> None:
+    """Inserts tuples of plain values, at a fraction of what SQLAlchemy's handling of each would cost."""
+    target = f"{table} ({', '.join(map(connection.dialect.identifier_preparer.quote, columns))})"
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
+        return
+    statement, driver_error = f"COPY {target} FROM STDIN", connection.dialect.loaded_dbapi.Error
+    driver: Any = connection.connection.driver_connection
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+    except driver_error as error:
+        raise exc.DBAPIError.instance(statement, None, error, driver_error) from error
 
 
 def _parse(url: str) -> URL:
@@ -88,7 +116,11 @@ def _parse(url: str) -> URL:
 def _sqlite_engine(url: URL) -> Engine:
     # With no isolation level, sqlite3 leaves BEGIN to us, so that reads and DDL are in transactions too.
     engine = create_engine(
-        url, connect_args={"isolation_level": None, "timeout": _LOCK_WAIT_S}, pool_size=8, max_overflow=-1
+        url,
+        connect_args={"isolation_level": None, "timeout": _LOCK_WAIT_S},
+        pool_size=8,
+        max_overflow=-1,
+        pool_use_lifo=True,
     )
 
     @event.listens_for(engine, "connect")
@@ -100,15 +132,24 @@ def _sqlite_engine(url: URL) -> Engine:
         reraise=True,
     )
     def configure(connection: sqlite3.Connection, _record: object) -> None:
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
 
 
 def _postgres_engine(url: URL) -> Engine:
+    # psycopg would wait over two minutes for a host that does not answer.
+    url = url.set(query={"connect_timeout": "10", **url.query})
     try:
-        return create_engine(url, pool_size=10, max_overflow=10, pool_pre_ping=True)
+        return create_engine(
+            url,
+            isolation_level="READ COMMITTED",  # so that a writer sees what was written while it waited
+            pool_size=10,
+            max_overflow=10,
+            pool_pre_ping=True,
+            pool_use_lifo=True,
+        )
     except ImportError:
         raise TrackerError(
             "PostgreSQL needs its driver: install compile-tracker with the extra [postgres]"

@@ -1,24 +1,44 @@
-"""Derives a position's points from the runs that stand there."""
+"""Keeps a position's points true to the runs that stand there.
 
-from collections.abc import Collection, Iterable, Iterator
+Every upload comes through here, so the statements are built once: building one costs more than running it.
+"""
+
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from tracker.document import STATUSES, CaseKey, Result, Run, pool_results, values_by_metric
-from tracker.metrics import STATUS
+from tracker.document import CaseKey, Run
 from tracker.store import ordering
-from tracker.store.database import batches
+from tracker.store.database import batches, insert_rows
 from tracker.store.documents import unpack_outline
+from tracker.store.points import Points, PointValues, SeriesKey, points_of
 from tracker.store.tables import CaseRow, LineRow, PointRow, PositionRow, RunRow, SeriesRow, StaleRow
 
 CASE_COLUMNS = tuple(getattr(CaseRow, field) for field in CaseKey._fields)
-SeriesKey = tuple[CaseKey, str]
+_POINT_COLUMNS = ("series_id", "sort_key", "position_id", "run_number", *PointValues._fields)
+
+_LINE = select(LineRow.id).filter_by(
+    track=bindparam("track"), machine=bindparam("machine"), environment=bindparam("environment")
+)
+_POSITION = select(PositionRow.id).filter_by(line_id=bindparam("line_id"), identity=bindparam("identity"))
+_NEW_POSITION = insert(PositionRow).returning(PositionRow.id)
+_RUNS_AT = (
+    select(PositionRow.line_id, PositionRow.sort_key, RunRow.number, RunRow.outline)
+    .outerjoin_from(PositionRow, RunRow)
+    .where(PositionRow.id == bindparam("position"))
+    .order_by(RunRow.sort_key)
+)
+_CASES = select(CaseRow.id, *CASE_COLUMNS).where(CaseRow.workload.in_(bindparam("workloads")))
+_SERIES = select(SeriesRow.case_id, SeriesRow.metric, SeriesRow.id).where(
+    SeriesRow.line_id == bindparam("line"), SeriesRow.case_id.in_(bindparam("cases"))
+)
+_MARK_STALE = insert(StaleRow).inline()
 
 
 def line_id(connection: Connection, track: str, machine: str, environment: str) -> int:
     line = {"track": track, "machine": machine, "environment": environment}
-    found = connection.scalar(select(LineRow.id).filter_by(**line))
+    found = connection.scalar(_LINE, line)
     return found or connection.execute(insert(LineRow).returning(LineRow.id), line).scalar_one()
 
 
@@ -29,23 +49,27 @@ def position_id(connection: Connection, run: Run) -> int:
         "line_id": line_id(connection, run.track, run.machine.name, environment),
         "identity": ordering.identity(run),
     }
-    found = connection.scalar(select(PositionRow.id).filter_by(**place))
-    new = insert(PositionRow).returning(PositionRow.id)
-    return found or connection.execute(new, place | _position_facts(run)).scalar_one()
+    found = connection.scalar(_POSITION, place)
+    return found or connection.execute(_NEW_POSITION, place | _position_facts(run)).scalar_one()
 
 
-def rebuild_position(connection: Connection, position: int, at_hand: dict[int, Run] | None = None) -> None:
-    """Replace its points, and mark their series stale. `at_hand` spares reading runs again, by number."""
-    line, old_key = connection.execute(
-        select(PositionRow.line_id, PositionRow.sort_key).where(PositionRow.id == position)
-    ).one()
+def index_new_run(connection: Connection, position: int, points: Points) -> None:
+    """`points` are those of the run alone, and hold unless it has joined others."""
+    stored = connection.execute(_RUNS_AT, {"position": position}).all()
+    if len(stored) > 1:
+        rebuild_position(connection, position)
+    else:
+        line, key, number, _ = stored[0]
+        _mark_stale(connection, line, key, _write_points(connection, line, position, key, [number], points))
+
+
+def rebuild_position(connection: Connection, position: int) -> None:
+    """Replace its points, and mark their series stale."""
+    stored = connection.execute(_RUNS_AT, {"position": position}).all()
+    line, old_key = stored[0][:2]
+    runs = {row.number: unpack_outline(row.outline) for row in stored if row.number is not None}
     dropped = delete(PointRow).where(PointRow.position_id == position).returning(PointRow.series_id)
     stale = set(connection.scalars(dropped))
-    stored = select(RunRow.number, RunRow.outline).where(RunRow.position_id == position)
-    runs = {
-        number: (at_hand or {}).get(number) or unpack_outline(outline)
-        for number, outline in connection.execute(stored.order_by(RunRow.sort_key))
-    }
     if not runs:
         connection.execute(delete(PositionRow).where(PositionRow.id == position))
         key = old_key
@@ -54,13 +78,10 @@ def rebuild_position(connection: Connection, position: int, at_hand: dict[int, R
         key = facts["sort_key"]
         if key != old_key:
             connection.execute(update(PositionRow).where(PositionRow.id == position), facts)
-        points = dict(_points(runs))
-        ids = series_ids(connection, line, points.keys())
-        place = {"sort_key": key, "position_id": position}
-        connection.execute(insert(PointRow), [{"series_id": ids[s], **place, **p} for s, p in points.items()])
-        stale.update(ids[series] for series in points)
-    mark = {"line_id": line, "since": min(key, old_key), "series_ids": sorted(stale)}
-    connection.execute(insert(StaleRow), mark)
+        stale.update(
+            _write_points(connection, line, position, key, list(runs), points_of(list(runs.values())))
+        )
+    _mark_stale(connection, line, min(key, old_key), stale)
 
 
 def series_ids(connection: Connection, line: int, wanted: Collection[SeriesKey]) -> dict[SeriesKey, int]:
@@ -68,38 +89,49 @@ def series_ids(connection: Connection, line: int, wanted: Collection[SeriesKey])
     cases = case_ids(connection, {case for case, _ in wanted})
 
     def existing() -> dict[tuple[int, str], int]:
-        query = select(SeriesRow.case_id, SeriesRow.metric, SeriesRow.id).where(SeriesRow.line_id == line)
         return {
             (case, metric): series
             for batch in batches(list(cases.values()))
-            for case, metric, series in connection.execute(query.where(SeriesRow.case_id.in_(batch))).all()
+            for case, metric, series in connection.execute(_SERIES, {"line": line, "cases": batch}).all()
         }
 
     known = existing()
-    if missing := [(cases[case], metric) for case, metric in wanted if (cases[case], metric) not in known]:
-        connection.execute(
-            insert(SeriesRow), [{"line_id": line, "case_id": c, "metric": m} for c, m in missing]
-        )
+    keys = [(cases[case], metric) for case, metric in wanted]
+    if missing := [(line, *key) for key in keys if key not in known]:
+        insert_rows(connection, SeriesRow.__tablename__, ("line_id", "case_id", "metric"), missing)
         known = existing()
-    return {(case, metric): known[cases[case], metric] for case, metric in wanted}
+    return {series: known[key] for series, key in zip(wanted, keys, strict=True)}
 
 
 def case_ids(connection: Connection, wanted: Collection[CaseKey]) -> dict[CaseKey, int]:
     """Makes those that do not exist yet."""
 
     def existing() -> dict[tuple[str, ...], int]:
-        query = select(CaseRow.id, *CASE_COLUMNS)
         return {
-            tuple(row[1:]): row[0]
+            row[1:]: row[0]
             for batch in batches(list({case.workload for case in wanted}))
-            for row in connection.execute(query.where(CaseRow.workload.in_(batch))).all()
+            for row in connection.execute(_CASES, {"workloads": batch}).all()
         }
 
     known = existing()
     if missing := sorted(case for case in wanted if case not in known):
-        connection.execute(insert(CaseRow), [case._asdict() for case in missing])
+        insert_rows(connection, CaseRow.__tablename__, CaseKey._fields, missing)
         known = existing()
     return {case: known[case] for case in wanted}
+
+
+def _write_points(
+    connection: Connection, line: int, position: int, key: bytes, run_numbers: list[int], points: Points
+) -> Collection[int]:
+    """Returns their series."""
+    ids = series_ids(connection, line, points.keys())
+    rows = [(ids[series], key, position, run_numbers[run], *point) for series, (run, point) in points.items()]
+    insert_rows(connection, PointRow.__tablename__, _POINT_COLUMNS, rows)
+    return ids.values()
+
+
+def _mark_stale(connection: Connection, line: int, since: bytes, series: Collection[int]) -> None:
+    connection.execute(_MARK_STALE, {"line_id": line, "since": since, "series_ids": sorted(series)})
 
 
 def _position_facts(run: Run) -> dict[str, Any]:
@@ -110,34 +142,4 @@ def _position_facts(run: Run) -> dict[str, Any]:
         "commit_sha": run.commit.sha if run.commit else None,
         "torch": run.environment.torch,
         "python": run.environment.python,
-    }
-
-
-def _points(runs: dict[int, Run]) -> Iterator[tuple[SeriesKey, dict[str, Any]]]:
-    first_run = {result.key: number for number, run in reversed(runs.items()) for result in run.results}
-    for case, result in pool_results(r for run in runs.values() for r in run.results).items():
-        for metric, point in _points_of_case(result):
-            yield (case, metric), point | {"run_number": first_run[case]}
-
-
-def _points_of_case(result: Result) -> Iterator[tuple[str, dict[str, Any]]]:
-    yield STATUS, _point([STATUSES.index(result.status)], source_hash=result.source_hash)
-    quiet = {name for s in result.samples if s.status == "ok" and not s.under_load for name in s.metrics}
-    for metric, values in values_by_metric(result.samples).items():
-        yield metric, _point(values, under_load=metric not in quiet)
-
-
-def _point(
-    values: Iterable[float], under_load: bool = False, source_hash: str | None = None
-) -> dict[str, Any]:
-    ordered = sorted(values)
-    middle = len(ordered) // 2
-    return {
-        # Halved before they are added, so that the largest floats do not overflow.
-        "value": ordered[middle] / 2 + ordered[~middle] / 2,
-        "low": ordered[0],
-        "high": ordered[-1],
-        "samples": len(ordered),
-        "under_load": under_load,
-        "source_hash": source_hash,
     }

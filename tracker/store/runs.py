@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import BigInteger, Connection, Row, delete, insert, select, type_coerce
+from sqlalchemy import BigInteger, Connection, Row, bindparam, delete, insert, select, type_coerce
 
 from tracker.document import CaseKey, Order, Run
 from tracker.errors import ConflictError, InputError, NotFoundError
@@ -11,25 +11,29 @@ from tracker.listings import Page, RunFilter, RunSummary
 from tracker.store import documents, indexing, ordering
 from tracker.store.database import Database
 from tracker.store.paging import fetch_page
+from tracker.store.points import points_of
 from tracker.store.tables import RunRow
 
 _SUMMARY = {
     field: getattr(RunRow, {"order": "track_order", "commit": "commit_sha"}.get(field, field))
     for field in RunSummary.model_fields
 }
+_FIND = select(RunRow.number, RunRow.position_id, RunRow.outline).where(RunRow.id == bindparam("id"))
+_INSERT = insert(RunRow).returning(RunRow.number)
+_TRACK_ORDER = select(RunRow.track_order).where(RunRow.track == bindparam("track")).limit(1)
 
 
 def add_run(database: Database, run: Run) -> bool:
     """Store it whole or not at all. False if the same document was there already."""
-    details = documents.pack_details(run)  # before the lock, since it can take long
+    details, points = documents.pack_details(run), points_of([run])  # before the lock: they can take long
     with database.write() as connection:
         stored = _find(connection, run.id)
         if stored is None:
             run = run.model_copy(update={"order": _track_order(connection, run)})
             row = run_columns(connection, run)
-            number = connection.execute(insert(RunRow).returning(RunRow.number), row).scalar_one()
+            number = connection.execute(_INSERT, row).scalar_one()
             documents.write_details(connection, number, details, run.configs)
-            indexing.rebuild_position(connection, row["position_id"], {number: run})
+            indexing.index_new_run(connection, row["position_id"], points)
             return True
         first = documents.read_document(connection, stored.number, stored.outline, details=True)
     if first != run.model_copy(update={"order": run.order or first.order}):
@@ -93,7 +97,7 @@ def run_columns(connection: Connection, run: Run) -> dict[str, Any]:
 
 def _track_order(connection: Connection, run: Run) -> Order:
     """A track keeps the order that it was begun with, and each stored run says which that is."""
-    begun: Any = connection.scalar(select(RunRow.track_order).where(RunRow.track == run.track).limit(1))
+    begun: Any = connection.scalar(_TRACK_ORDER, {"track": run.track})
     if begun and run.order and run.order != begun:
         raise InputError(
             f"order: the track {run.track!r} is ordered by {begun}; use a new track to order by {run.order}"
@@ -102,8 +106,7 @@ def _track_order(connection: Connection, run: Run) -> Order:
 
 
 def _find(connection: Connection, run_id: str) -> Row[int, int, bytes] | None:
-    query = select(RunRow.number, RunRow.position_id, RunRow.outline).where(RunRow.id == run_id)
-    return connection.execute(query).one_or_none()
+    return connection.execute(_FIND, {"id": run_id}).one_or_none()
 
 
 def _require(connection: Connection, run_id: str) -> Row[int, int, bytes]:

@@ -7,7 +7,7 @@ from sqlalchemy import Row, exists, select
 
 from tracker.errors import NotFoundError
 from tracker.listings import Page, Point, Series, SeriesFilter, SeriesSummary
-from tracker.metrics import STATUS
+from tracker.metrics import EXPONENT_OF, STATUS, exponent_metric
 from tracker.store.database import Database
 from tracker.store.indexing import CASE_COLUMNS
 from tracker.store.paging import fetch_page
@@ -19,10 +19,14 @@ _SERIES = (
     .join_from(SeriesRow, LineRow)
     .where(exists().where(PointRow.series_id == SeriesRow.id))
 )
+_IS_MEASURED = (
+    SeriesRow.metric != STATUS,
+    *(~SeriesRow.metric.startswith(exponent_metric(metric, ""), autoescape=True) for metric in EXPONENT_OF),
+)
 
 
 def list_series(database: Database, wanted: SeriesFilter) -> Page[SeriesSummary]:
-    query = _SERIES if wanted.metric else _SERIES.where(SeriesRow.metric != STATUS)
+    query = _SERIES if wanted.metric else _SERIES.where(*_IS_MEASURED)
     for field in ("workload", "metric", "track", "machine", "environment"):
         if (value := getattr(wanted, field)) is not None:
             query = query.where(_SERIES.selected_columns[field] == value)
