@@ -1,0 +1,110 @@
+"""Our own run documents: one in any layout, or one a line followed by triage, as `export` writes them."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import orjson
+from pydantic import ValidationError
+
+from tracker.document import UNKNOWN, Run, parse_run
+from tracker.errors import InputError, TooLargeError, TrackerError, describe_invalid
+from tracker.importers.labels import Labels
+from tracker.importers.source import MIB, Source
+from tracker.triage import Triage
+from tracker.weight import MAX_RUN_BYTES, Weight
+
+# Parsing one holds up the server's other work. POST /runs takes larger ones, in a process apart.
+MAX_UPLOADED_BYTES = 16 * MIB
+
+_FIELDS = "|".join(field.alias or name for name, field in Run.model_fields.items()).encode()
+_DOCUMENT = re.compile(rb'\s*+\{\s*+"(?:kind|%s)"\s*+:' % _FIELDS)
+_JSON = re.compile(rb'\s*+\[?\s*+\{\s*+"')
+_OWN_FIELD = re.compile(rb'"(?:started_at|results)"\s*+:')
+_TRIAGE = re.compile(rb'"kind"\s*+:\s*+"triage"')
+
+
+def is_document(head: bytes) -> bool:
+    """A script's log may begin with JSON too."""
+    return bool(_DOCUMENT.match(head) or (_JSON.match(head) and _OWN_FIELD.search(head)))
+
+
+def read_documents(source: Source, labels: Labels) -> Iterator[Run | Triage]:
+    """Checks all before it gives the first, and holds one at a time."""
+    with SpooledTemporaryFile(MIB) as copy:
+        limit = MAX_UPLOADED_BYTES if source.uploaded else MAX_RUN_BYTES
+        _copy(source, copy, limit)
+        count, last = deque(enumerate(_items(copy, labels, limit), 1), maxlen=1).pop()
+        yield from [last] if count == 1 else _items(copy, labels, limit)
+
+
+def json_pieces(run: Run) -> Iterator[bytes]:
+    """The document on one line, without ever holding the text of all its compiles."""
+    outline = run.model_dump(mode="json", exclude_none=True, exclude={"results"})
+    yield orjson.dumps(outline)[:-1] + b',"results":['
+    for index, result in enumerate(run.results):
+        case = result.model_dump(mode="json", exclude_none=True, exclude={"samples"})
+        yield b"," * bool(index) + orjson.dumps(case)[:-1] + b',"samples":['
+        for number, sample in enumerate(result.samples):
+            rest = sample.model_dump(mode="json", exclude_none=True, exclude={"compiles"})
+            yield b"," * bool(number) + orjson.dumps(rest)[:-1] + b',"compiles":['
+            yield from (b"," * bool(at) + orjson.dumps(record) for at, record in enumerate(sample.compiles))
+            yield b"]}"
+        yield b"]}"
+    yield b"]}\n"
+
+
+def _copy(source: Source, copy: IO[bytes], limit: int) -> None:
+    line_bytes = 0
+    for block in source.whole_blocks():
+        line_bytes = len(block) - end if (end := block.rfind(b"\n") + 1) else line_bytes + len(block)
+        _check_size(line_bytes, limit)
+        try:
+            copy.write(block)
+        except OSError as error:
+            raise TrackerError(f"no room for a temporary copy: {error.strerror}") from error
+
+
+def _items(file: IO[bytes], labels: Labels, limit: int) -> Iterator[Run | Triage]:
+    file.seek(0)
+    if not next(line for line in file if not line.isspace()).rstrip().endswith(b"}"):
+        file.seek(0)
+        text = file.read(limit + 1)
+        _check_size(len(text), limit)
+        yield _item(text, labels)
+        return
+    file.seek(0)
+    for number, line in enumerate(file, 1):
+        try:
+            yield from () if line.isspace() else [_item(line, labels)]
+        except InputError as error:
+            raise type(error)(f"line {number}: {error}") from None
+
+
+def _item(text: bytes, labels: Labels) -> Run | Triage:
+    Weight().add(text)
+    if _TRIAGE.search(text) and b'"started_at"' not in text:
+        try:
+            return Triage.model_validate_json(text)
+        except ValidationError as error:
+            raise InputError(describe_invalid(error)) from None
+    run = parse_run(text)
+    return _relabelled(run, labels) if labels.model_dump(exclude_none=True) else run
+
+
+def _relabelled(run: Run, labels: Labels) -> Run:
+    """It keeps its id, so it cannot be stored under two sets of labels."""
+    for result in run.results:
+        for name, value in labels.of_case().items():
+            if getattr(result, name) not in (value, UNKNOWN):
+                raise InputError(f"{name}: the document says {getattr(result, name)!r}; leave the option out")
+            setattr(result, name, value)
+    return Run.model_validate(labels.applied_to(dict(run)), by_name=True)
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        larger = "; POST /api/v1/runs takes larger ones" * (limit < MAX_RUN_BYTES)
+        raise TooLargeError(f"a run document may hold at most {limit // MIB} MiB{larger}")
