@@ -1,0 +1,165 @@
+"""Judges each metric of the cases that two runs share."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from statistics import median
+from typing import Any
+
+from tracker.analysis import comparison_noise as noise
+from tracker.analysis.comparison_model import Row, Verdict
+from tracker.display import format_value
+from tracker.document import CaseKey, Result, values_by_metric
+from tracker.metrics import STATUS, Kind, metric_named
+from tracker.thresholds import Rule, Thresholds
+
+NOISY: tuple[Kind, ...] = ("time", "other")
+FAILURES = {"mismatch", "timeout", "oom", "error"}
+
+
+@dataclass
+class Case:
+    """A case of the head, with its counterpart in the base if it has one."""
+
+    key: CaseKey
+    base: Result | None
+    head: Result
+    rows: list[Row] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.before = values_by_metric(self.base.samples) if self.base else {}
+        self.after = values_by_metric(self.head.samples)
+
+    def add_row(self, metric: str, base: Any, head: Any, verdict: Verdict, **more: Any) -> None:
+        about: dict[str, Any] = {"workload": self.key.workload, "params": self.head.params, "case": self.key}
+        self.rows.append(Row(**about, metric=metric, base=base, head=head, verdict=verdict, **more))
+
+    @property
+    def under_load(self) -> bool:
+        """Whether the head has no undisturbed time."""
+        return all(s.under_load for s in self.head.samples if s.status == "ok" and not s.counted)
+
+
+def judge_status(case: Case) -> None:
+    before, after = case.base.status if case.base else None, case.head.status
+    if after in FAILURES and after != before:
+        # Cases are skipped once a smaller one has run out of time or memory, so those are no news.
+        if before == "skipped" and after in ("timeout", "oom"):
+            return
+        message = next(s.message for s in case.head.samples if s.status == after and not s.counted)
+        case.add_row(STATUS, before, after, "regression", note=message)
+    elif before in FAILURES and after == "ok":
+        case.add_row(STATUS, before, after, "improvement")
+
+
+def judge_metrics(
+    cases: Sequence[Case], thresholds: Thresholds, left_out: Collection[Kind], paired: bool, final: bool
+) -> None:
+    """Adds their rows. Unless `final`, a row that more pairs could still turn stays inconclusive."""
+    rule_of = cache(thresholds.rule)
+    noisy: dict[tuple[str, bool], list[tuple[Case, Rule]]] = defaultdict(list)
+    for case in cases:
+        for metric, after in case.after.items():
+            rule = rule_of(case.key.workload, metric)
+            if not rule.judges:
+                continue
+            kind = metric_named(metric).kind
+            if metric not in case.before or kind in left_out:
+                if rule.budget is not None:
+                    _add(case, metric, rule, None, median(after), "unchanged")
+            elif kind in NOISY:
+                noisy[metric, case.under_load and not paired].append((case, rule))
+            else:
+                _judge_exact(case, metric, rule)
+    tests = sum(map(len, noisy.values()))
+    for (metric, under_load), group in noisy.items():
+        if paired:
+            estimates = [noise.between_pairs(*_pairs(case, metric), tests) for case, _ in group]
+        else:
+            samples = [(case.before[metric], case.after[metric]) for case, _ in group]
+            estimates = noise.between_runs(samples, tests, _drift(metric, under_load))
+        for (case, rule), estimate in zip(group, estimates, strict=True):
+            _judge_noisy(case, metric, rule, estimate, final)
+
+
+def _judge_exact(case: Case, metric: str, rule: Rule) -> None:
+    before, after = case.before[metric], case.after[metric]
+    base, head = median(before), median(after)
+    verdict = _by_size(rule, base, head)
+    if verdict != "unchanged" and min(before) <= head <= max(before):
+        verdict = "unchanged" if verdict == "improvement" else "inconclusive"
+    _add(case, metric, rule, base, head, verdict)
+
+
+def _judge_noisy(case: Case, metric: str, rule: Rule, estimate: noise.Estimate, final: bool) -> None:
+    base, head = estimate.base, estimate.head
+    verdict = _by_size(rule, base, head)
+    if verdict != "unchanged" and abs(estimate.change) <= estimate.margin:
+        verdict = "unchanged" if verdict == "improvement" and final else "inconclusive"
+    if not final and _could_cross_threshold(rule, estimate):
+        verdict = "inconclusive"
+    margin = math.expm1(estimate.margin) if estimate.margin < 100 else None
+    _add(case, metric, rule, base, head, verdict, margin)
+
+
+def _could_cross_threshold(rule: Rule, estimate: noise.Estimate) -> bool:
+    ends = (estimate.change - estimate.doubt, estimate.change + estimate.doubt)
+    low, high = (rule.severity(1.0, math.exp(min(end, 100))) for end in ends)
+    return low != high
+
+
+def _by_size(rule: Rule, base: float, head: float) -> Verdict:
+    if base == head:
+        return "unchanged"
+    if severity := rule.severity(base, head):
+        return severity
+    gain, least = -rule.worsening(base, head), rule.warning if rule.regression is None else rule.regression
+    return "improvement" if least is not None and gain > 0 and round(gain, 9) >= least else "unchanged"
+
+
+def _add(
+    case: Case,
+    metric: str,
+    rule: Rule,
+    base: float | None,
+    head: float,
+    verdict: Verdict,
+    margin: float | None = None,
+) -> None:
+    note = None
+    if rule.over_budget(head):
+        note = f"past its budget of {format_value(metric, rule.budget)}"
+        verdict = "warning" if verdict == "improvement" else "regression"
+    worsening = math.inf if base is None else rule.worsening(base, head)
+    warns = rule.regression is None or (verdict == "warning" and rule.warning is not None)
+    case.add_row(
+        metric,
+        base,
+        head,
+        verdict,
+        worsening=worsening if math.isfinite(worsening) else None,
+        threshold=rule.warning if warns else rule.regression,
+        noise=margin,
+        note=note,
+    )
+
+
+def _pairs(case: Case, metric: str) -> tuple[list[float], list[float]]:
+    sides = [
+        [
+            sample.metrics[metric]
+            for sample in result.samples
+            if sample.status == "ok" and metric in sample.metrics
+        ]
+        for result in (case.base or case.head, case.head)
+    ]
+    pairs = min(map(len, sides))
+    return sides[0][:pairs], sides[1][:pairs]
+
+
+def _drift(metric: str, under_load: bool) -> float:
+    if metric_named(metric).unit not in ("s", "bytes/s", "ratio"):
+        return 0.0
+    return noise.RUN_DRIFT_UNDER_LOAD if under_load else noise.RUN_DRIFT
