@@ -1,1 +1,1 @@
-"""Starts probes and turns what they report into runs."""
+"""Starts probes: cache states, timeouts, and the facts of the machine and the environment."""

@@ -1,0 +1,113 @@
+"""Puts each sample's process and caches into the state that its case names."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tracker.measure.environment import owned_caches
+from tracker.measure.options import Options
+from tracker.measure.parent import Outcome, Parent
+from tracker.measure.toolchain import ISA_FOLDER, Toolchain
+
+COMPILE_THREADS = "TORCHINDUCTOR_COMPILE_THREADS"
+_WITHOUT_INDUCTOR = ("eager", "aot_eager", "aot_eager_decomp_partition")
+
+
+class CacheStates:
+    def __init__(
+        self, parent: Parent, caches: Path, env: Mapping[str, str], options: Options, device: str, build: str
+    ) -> None:
+        self._parent, self._caches, self._env, self._cache = parent, caches, dict(env), options.cache
+        self._toolchain = Toolchain(caches, build)
+        self._isa = caches / ISA_FOLDER
+        self._inductor = options.backend not in _WITHOUT_INDUCTOR
+        # On a GPU any compile starts CUDA, after which a process cannot fork.
+        self._order = options.warm_up or "before-fork"
+        if device != "cpu" and self._order == "before-fork":
+            self._order = "after-fork"
+        self._can_fork = parent.ask("import_dynamo")["can_fork"]
+        self._facts: dict[str, Any] = {}
+        self._warmed = False
+        self._filled: dict[tuple[str, bool], Path] = {}
+        self.inductor_fault: str | None = None
+
+    def facts(self) -> dict[str, Any]:
+        """The environment's, which take the ISA probe to complete."""
+        if not self._facts:
+            answer = self._parent.ask("prepare", isa_folder=str(self._isa))
+            self._facts, self._can_fork = answer["facts"], answer["can_fork"]
+            self._toolchain.keep_new()
+        return self._facts
+
+    def warm_up(self) -> None:
+        self.facts()
+        if self._cache == "cold" and self._order == "before-fork" and self._can_fork and not self._warmed:
+            answer = self._parent.ask("warm_up", inductor=self._inductor)
+            self.inductor_fault, self._can_fork = answer["inductor_fault"], answer["can_fork"]
+            self._warmed = True
+            self._settle_toolchain(whole=self.inductor_fault is None)
+
+    def run(self, job: Mapping[str, Any], timeout: float) -> Outcome:
+        """A job that is not measured."""
+        return self._parent.run(job, timeout, None if self._can_fork else self._env | {COMPILE_THREADS: "1"})
+
+    def sample(self, job: Mapping[str, Any], timeout: float, case: str) -> Outcome:
+        self.warm_up()
+        job = {**job, "owned_variables": list(owned_caches(self._caches))}
+        if self._cache == "fresh":
+            shutil.rmtree(folder := self._caches.with_name("fresh"), ignore_errors=True)
+            return self._parent.run(job, timeout, self._new_process(job) | owned_caches(folder))
+
+        def take() -> Outcome:
+            return self._cold(job, timeout) if self._cache == "cold" else self._warm(job, timeout, case)
+
+        outcome = take()
+        # It needed a header that the warm-up did not, so the toolchain was not ready; now it is.
+        if self._settle_toolchain(whole=outcome.status == "ok"):
+            outcome = take()
+            self._settle_toolchain(whole=outcome.status == "ok")
+        return outcome
+
+    def _cold(self, job: Mapping[str, Any], timeout: float) -> Outcome:
+        self._empty_caches()
+        warm_up = {"warm_up": True, "inductor": self._inductor, "isa_folder": str(self._isa)}
+        if not self._can_fork or self._order == "new-process":
+            return self._parent.run({**job, **warm_up}, timeout, self._new_process(job))
+        threads = {} if job["counted"] else {"compile_threads": self._env.get(COMPILE_THREADS)}
+        return self._parent.run({**job, **threads, **({} if self._warmed else warm_up)}, timeout, None)
+
+    def _warm(self, job: Mapping[str, Any], timeout: float, case: str) -> Outcome:
+        # A counted sample has caches of its own: some releases put the thread count in their keys.
+        key = (case, job["counted"])
+        folder = self._filled.get(key) or self._caches.with_name(f"warm-{len(self._filled)}")
+        env = self._new_process(job)
+        if key not in self._filled:
+            shutil.rmtree(folder, ignore_errors=True)
+            if self._isa.exists():
+                shutil.copytree(self._isa, folder / "inductor")
+        env |= owned_caches(folder) | {"TMPDIR": env["TMPDIR"]}  # the headers are shared
+        if key not in self._filled:
+            filling = self._parent.run({**job, "counted": False}, timeout, env)
+            if filling.status != "ok":
+                return filling
+            self._settle_toolchain(whole=True)
+            self._filled[key] = folder
+        return self._parent.run(job, timeout, env)
+
+    def _new_process(self, job: Mapping[str, Any]) -> dict[str, str]:
+        return self._env | ({COMPILE_THREADS: "1"} if job["counted"] else {})
+
+    def _empty_caches(self) -> None:
+        """In place, since the parent remembers paths. Only the toolchain stays."""
+        for folder in self._caches.iterdir():
+            for path in folder.iterdir() if folder != self._isa else ():
+                if path.is_symlink() or not path.is_dir():
+                    path.unlink()
+                elif not (path / "precompiled_headers").exists():
+                    shutil.rmtree(path, ignore_errors=True)
+
+    def _settle_toolchain(self, whole: bool) -> bool:
+        if not whole:
+            self._toolchain.drop_new()
+        return self._toolchain.keep_new()

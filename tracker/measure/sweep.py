@@ -1,0 +1,23 @@
+"""Takes all the samples of a case."""
+
+from collections.abc import Iterator
+
+from tracker.document import Result, Sample
+from tracker.measure.cases import Case
+from tracker.measure.probe import Probe
+
+
+def case_samples(probe: Probe, case: Case) -> Iterator[Sample]:
+    """The timed samples, then the counted one. What timed out or was skipped would only do so again."""
+    any_ok = False
+    for _ in range(probe.options.samples):
+        yield (sample := probe.sample(case))
+        if sample.status in ("timeout", "skipped"):
+            return
+        any_ok |= sample.status == "ok"
+    if probe.options.count and any_ok:
+        yield probe.sample(case, counted=True)
+
+
+def measure_case(probe: Probe, case: Case) -> Result:
+    return probe.result(case, list(case_samples(probe, case)))
