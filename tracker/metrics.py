@@ -75,6 +75,16 @@ METRICS = {
             regression=NOTICEABLE,
             warning=SLIGHT,
         ),
+        Metric("instruction_count", "Instructions", "count", "calls", regression=NOTICEABLE, warning=SLIGHT),
+        Metric("speedup", "Speed-up", "ratio", regression=NOTICEABLE, higher_is_better=True),
+        Metric("abs_latency", "Latency (ms)", "", "time", regression=NOTICEABLE),
+        Metric("compression_ratio", "Memory compression", "ratio", higher_is_better=True),
+        Metric("eager_peak_mem", "Eager peak memory (GB)"),
+        Metric("dynamo_peak_mem", "Compiled peak memory (GB)"),
+        Metric("calls_captured", "Calls captured", "count", "count", warning=SLIGHT),
+        Metric("unique_graphs", "Graphs", "count", "count", regression=ANY_RISE),
+        Metric("graph_breaks", "Graph breaks", "count", "count", regression=ANY_RISE),
+        Metric("unique_graph_breaks", "Distinct graph breaks", "count", "count"),
     )
 }
 
