@@ -3,14 +3,17 @@
 from pydantic import ValidationError
 from sqlalchemy import Connection, Select, select, update
 
-from tracker.document import Run
+from tracker.document import CaseKey, Run
 from tracker.errors import InputError, NotFoundError, describe_invalid
 from tracker.listings import Renaming
 from tracker.metrics import STATUS
 from tracker.store import documents, indexing
+from tracker.store.alert_analysis import mark_stale
+from tracker.store.alert_matching import alerts_of_line
+from tracker.store.alert_tables import AlertRow
 from tracker.store.database import Database
 from tracker.store.runs import run_columns
-from tracker.store.tables import CaseRow, PointRow, RunRow, SeriesRow
+from tracker.store.tables import CaseRow, LineRow, PointRow, RunRow, SeriesRow
 
 
 def rename(database: Database, renaming: Renaming) -> int:
@@ -27,6 +30,7 @@ def rename(database: Database, renaming: Renaming) -> int:
             raise NotFoundError(f"no run has a {renaming.kind} named {renaming.old!r}")
         for position in sorted(touched):
             indexing.rebuild_position(connection, position)
+        _move_alerts(connection, renaming)
         return renamed
 
 
@@ -59,3 +63,28 @@ def _rewrite(connection: Connection, number: int, renaming: Renaming) -> int | N
         raise InputError(f"new: in the run {run.id}, {describe_invalid(error)}") from None
     connection.execute(update(RunRow).where(this_run), columns)
     return int(columns["position_id"])
+
+
+def _move_alerts(connection: Connection, renaming: Renaming) -> None:
+    """Point alerts at the series of the new name, where the analysis will find their changes again."""
+    with_alerts = select(LineRow.__table__).where(LineRow.id.in_(select(AlertRow.line_id)))
+    series = select(SeriesRow.id, SeriesRow.metric, *indexing.CASE_COLUMNS).join_from(SeriesRow, CaseRow)
+    if renaming.kind == "machine":
+        with_alerts, new_name = with_alerts.where(LineRow.machine == renaming.old), {}
+    else:
+        series, new_name = series.where(CaseRow.workload == renaming.old), {"workload": renaming.new}
+    for line in connection.execute(with_alerts).all():
+        keys = {
+            row.id: (CaseKey(*row[2:])._replace(**new_name), row.metric)
+            for row in connection.execute(series.where(SeriesRow.line_id == line.id))
+        }
+        if not keys:
+            continue
+        machine = renaming.new if renaming.kind == "machine" else line.machine
+        new_line = indexing.line_id(connection, line.track, machine, line.environment)
+        new_ids = indexing.series_ids(connection, new_line, set(keys.values()))
+        for alert in alerts_of_line(connection, line.id):
+            moved = sorted({new_ids[keys[old]] if old in keys else old for old in alert.series_ids})
+            this_alert = update(AlertRow).where(AlertRow.id == alert.id)
+            connection.execute(this_alert.values(line_id=new_line, series_ids=moved))
+        mark_stale(connection, new_line, [])

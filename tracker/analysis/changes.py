@@ -1,0 +1,134 @@
+"""Cuts a series of any length into level stretches, one overlapping window at a time.
+
+A full window never looks at later points, so a new point costs one window however long the history is,
+and resuming at a window gives just what starting over would.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracker.analysis.segmentation import Floats, Step, segment
+
+WINDOW = 256
+# The points that a window sees on either side of those that it answers for.
+_CONTEXT = 64
+_HANDOVERS = np.arange(WINDOW - _CONTEXT, WINDOW - _CONTEXT - 32, -1)
+# Calls repeat within 15 in a million. Should they ever be noisier, this many points will show it.
+_CALLS_JITTER = 0.001
+_ENOUGH_FOR_NOISE = 20
+
+
+class Points(NamedTuple):
+    """`low` and `high` span each point's samples. A `release` is evidence by itself, never a spike."""
+
+    values: Floats
+    low: Floats
+    high: Floats
+    samples: Floats
+    release: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        return cls(values, values, values, np.ones(len(values)), np.zeros(len(values), dtype=bool))
+
+    def between(self, start: int, stop: int) -> "Points":
+        return Points._make(column[start:stop] for column in self)
+
+
+class Stretch(NamedTuple):
+    """Points at one level. It begins with a `step`, or else only because a window or an era does."""
+
+    start: int
+    stop: int
+    level: float
+    error: float
+    step: Step | None
+
+
+class Window(NamedTuple):
+    """A full window has seen the points before `horizon`, and the next one begins at `next_start`."""
+
+    stretches: list[Stretch]
+    horizon: int | None = None
+    next_start: int | None = None
+
+
+def find_steps(values: Sequence[float]) -> list[int]:
+    """Values that are not finite count as not measured."""
+    given = np.asarray(values, dtype=float)
+    measured = np.flatnonzero(np.isfinite(given))
+    windows = scan(Points.of(given[measured]), "time")
+    return [int(measured[s.start]) for window in windows for s in window.stretches if s.step]
+
+
+def scan(points: Points, kind: str, resumed: bool = False, eras: Sequence[int] = ()) -> Iterator[Window]:
+    """`resumed`: the points begin at a window's `next_start`. `eras`: indexes that must begin a stretch."""
+    start, owned = 0, _CONTEXT * resumed
+    while start + owned < len(points.values):
+        window = points.between(start, start + WINDOW)
+        size = len(window.values)
+        steps, noise = _steps(window, kind)
+        breaks = [era - start for era in eras if start < era < start + size]
+        handover = _handover(steps) if size == WINDOW else size
+        stretches = list(_stretches(window.values, steps, breaks, noise, range(owned, handover), start))
+        if size < WINDOW:
+            yield Window(stretches)
+            return
+        yield Window(stretches, start + WINDOW, start + handover - _CONTEXT)
+        start, owned = start + handover - _CONTEXT, _CONTEXT
+
+
+def _steps(window: Points, kind: str) -> tuple[list[Step], float]:
+    """The steps, and the noise relative to the level."""
+    values = window.values
+    if values.min() == values.max():
+        return [], 0.0
+    if kind == "count":
+        return _exact_steps(values, 0.0), 0.0
+    if kind == "calls":
+        noise = 0.0
+        if len(values) >= _ENOUGH_FOR_NOISE and not window.release.any() and values.min() > 0:
+            noise = float(np.median(np.abs(np.diff(np.log(values)))))
+        return _exact_steps(values, max(_CALLS_JITTER, 7 * noise)), noise
+    # A point with twice the usual samples was measured again, which a spike does not survive.
+    confirmed = window.samples >= 2 * max(2.0, float(np.median(window.samples)))
+    return segment(values, window.low, window.high, confirmed | (window.release & (window.samples > 1)))
+
+
+def _exact_steps(values: Floats, tolerance: float) -> list[Step]:
+    steps = []
+    level = float(values[0])
+    for index, value in enumerate(values.tolist()):
+        if abs(value - level) > tolerance * abs(level):
+            steps.append(Step(index, index, index))
+            level = value
+    return steps
+
+
+def _handover(steps: list[Step]) -> int:
+    """Far from any step, since two windows may place one a little differently."""
+    if not steps:
+        return int(_HANDOVERS[0])
+    distances = np.abs(_HANDOVERS[:, None] - np.array([step.at for step in steps]))
+    return int(_HANDOVERS[distances.min(axis=1).argmax()])
+
+
+def _stretches(
+    values: Floats, steps: list[Step], breaks: list[int], noise: float, owned: range, offset: int
+) -> Iterator[Stretch]:
+    step_at = {step.at: step for step in steps}
+    starts = sorted({0, *step_at, *breaks})
+    for start, stop in zip(starts, [*starts[1:], len(values)], strict=True):
+        first, end = max(start, owned.start), min(stop, owned.stop)
+        if first < end:
+            ordered = np.sort(values[start:stop])
+            lower, upper = float(ordered[(len(ordered) - 1) // 2]), float(ordered[len(ordered) // 2])
+            level = lower if lower == upper else lower / 2 + upper / 2
+            error = abs(level) * noise * math.sqrt(math.pi / 2 / len(ordered))  # of a median
+            if step := step_at.get(first):
+                step = Step(first + offset, step.earliest + offset, step.latest + offset, step.gradual)
+            yield Stretch(first + offset, end + offset, level, error, step)
