@@ -8,6 +8,7 @@ from typing import Protocol
 from tracker.document import CaseKey, Run
 from tracker.errors import InputError
 from tracker.listings import Page, Renaming, RunFilter, RunSummary
+from tracker.triage import Triage
 
 DEFAULT_DB = "sqlite:///ctrack.db"
 
@@ -26,6 +27,10 @@ class Backend(Protocol):
 
     def rename(self, change: Renaming) -> int:
         """Returns how many runs changed."""
+
+    def list_triage(self) -> list[Triage]: ...
+
+    def restore_triage(self, triage: Triage) -> None: ...
 
     def close(self) -> None: ...
 

@@ -9,15 +9,16 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
-from tenacity.wait import wait_exponential_jitter
+from tenacity.wait import wait_exponential, wait_random
 
 from tracker.document import CaseKey, Run, RunId
 from tracker.errors import ConflictError, InputError, NotFoundError, TooLargeError, TrackerError
-from tracker.listings import Page, Renamed, Renaming, RunFilter, RunSummary, Stored
+from tracker.listings import MAX_LIMIT, Page, Renamed, Renaming, RunFilter, RunSummary, Stored
 from tracker.redaction import without_credentials
+from tracker.triage import Triage
 
 ATTEMPTS = 6
-_BACK_OFF = wait_exponential_jitter(0.5, jitter=0.25)  # 16 s in all, which outlasts a restart
+_BACK_OFF = wait_exponential(0.5) + wait_random(0, 0.25)  # 16 s in all, which outlasts a restart
 _LONGEST_WAIT_S = 30
 _TIMEOUT = httpx.Timeout(150, connect=10)  # an upload may wait two minutes for its turn to write
 _GZIP_FROM_BYTES = 2**16
@@ -64,12 +65,24 @@ class Client:
         return self._read(Page[RunSummary], self._send("GET", "/runs", params=query))
 
     def delete_run(self, run_id: str) -> None:
-        if self._send("DELETE", _run_path(run_id), repeatable=False).status_code != 204:
-            raise self._stranger()
+        self._expect_nothing(self._send("DELETE", _run_path(run_id), repeatable=False))
 
     def rename(self, change: Renaming) -> int:
         response = self._send("POST", "/renames", repeatable=False, content=change.model_dump_json())
         return self._read(Renamed, response).runs
+
+    def list_triage(self) -> list[Triage]:
+        found: list[Triage] = []
+        query: dict[str, int | str] = {"limit": MAX_LIMIT}
+        while True:
+            page = self._read(Page[Triage], self._send("GET", "/triage", params=query))
+            found += page.items
+            if page.next is None:
+                return found
+            query["cursor"] = page.next
+
+    def restore_triage(self, triage: Triage) -> None:
+        self._expect_nothing(self._send("POST", "/triage", content=triage.model_dump_json()))
 
     def close(self) -> None:
         self._http.close()
@@ -132,6 +145,10 @@ class Client:
             return answer.model_validate_json(response.content)
         except ValidationError:
             raise self._stranger() from None
+
+    def _expect_nothing(self, response: httpx.Response) -> None:
+        if response.status_code != 204:
+            raise self._stranger()
 
     def _stranger(self) -> TrackerError:
         """A proxy's sign-in page answers 200 too, and must not pass for a stored run."""

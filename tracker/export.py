@@ -22,6 +22,7 @@ def write_jsonl(backend: Backend, output: BinaryIO) -> int:
     for run in _runs(backend, details=True):
         output.write(run.to_json() + b"\n")
         count += 1
+    output.writelines(triage.model_dump_json().encode() + b"\n" for triage in backend.list_triage())
     return count
 
 

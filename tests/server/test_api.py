@@ -66,6 +66,13 @@ def test_a_run_is_stored_repeated_read_and_deleted(server):
     assert server.client.get(path).status_code == 404
 
 
+def test_a_null_fact_does_not_make_another_document_but_true_for_1_does(server):
+    document = make_document(results=[make_result(params={"n": 1})], machine={"name": "box", "rack": None})
+    assert [server.client.post(RUNS, json=document).status_code for _ in range(2)] == [201, 200]
+    other = document | {"results": [make_result(params={"n": True})]}
+    assert server.client.post(RUNS, json=other).status_code == 409
+
+
 def test_the_same_upload_8_times_at_once_stores_one_run(server, track):
     document = make_document(track=track)
     with ThreadPoolExecutor(8) as pool:

@@ -12,6 +12,7 @@ from fastapi import APIRouter, FastAPI
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 
+from tracker.alerts import analyst
 from tracker.local import LocalBackend
 from tracker.server import api, api_docs, pages, sign_in, static
 from tracker.server.bodies import SmallBodies
@@ -59,7 +60,7 @@ def create_app(settings: Settings) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    with closing(app.state.backend):
+    with closing(app.state.backend.database) as database, analyst(database, app.state.thresholds):
         yield
 
 

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from anyio.lowlevel import checkpoint
 from fastapi import HTTPException, Request
@@ -38,6 +38,12 @@ class SmallBodies:
 
         scope[_UNLIMITED_RECEIVE] = receive
         await self.app(scope, limited, send)
+
+
+def declared_body(model: str) -> dict[str, Any]:
+    """The `openapi_extra` of a route that reads its own JSON. Some route must answer with that model."""
+    schema = {"$ref": f"#/components/schemas/{model}"}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
 async def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, delete, exists, insert, select
 
-from tracker.document import DETAILS, CaseKey, Run, Sample
+from tracker.document import DETAILS, CaseKey, Result, Run, Sample
 from tracker.store.database import batches
 from tracker.store.tables import ConfigRow, DetailsRow, RunConfigRow
 
@@ -63,12 +63,14 @@ def read_document(
     if details is False:
         return unpack_outline(outline)
     document = orjson.loads(zlib.decompress(outline))
-    indexes = range(len(document["results"]))
+    wanted = list(range(len(document["results"])))
     if details is not True:
-        results = unpack_outline(outline).results
-        wanted = [index for index in indexes if results[index].key in details]
-    else:
-        wanted = list(indexes)
+        workloads = {case.workload for case in details}
+        wanted = [
+            index
+            for index, result in enumerate(document["results"])
+            if result["workload"] in workloads and Result.model_construct(**result).key in details
+        ]
     for batch in batches(wanted):
         query = select(DetailsRow.result_index, DetailsRow.content).where(
             DetailsRow.run_number == number, DetailsRow.result_index.in_(batch)

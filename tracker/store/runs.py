@@ -36,7 +36,7 @@ def add_run(database: Database, run: Run) -> bool:
             indexing.index_new_run(connection, row["position_id"], points)
             return True
         first = documents.read_document(connection, stored.number, stored.outline, details=True)
-    if first != run.model_copy(update={"order": run.order or first.order}):
+    if not _is_same(first, run.model_copy(update={"order": run.order or first.order})):
         raise ConflictError(f"id: a run {run.id} with other content is already stored")
     return False
 
@@ -93,6 +93,13 @@ def run_columns(connection: Connection, run: Run) -> dict[str, Any]:
         "failed_case_count": sum(result.status not in ("ok", "skipped") for result in cases),
         "outline": documents.pack_outline(run),
     }
+
+
+def _is_same(stored: Run, sent: Run) -> bool:
+    """Python takes true for 1, which a case's key does not; and a fact that is null is not stored."""
+    return list(stored.cases()) == list(sent.cases()) and (
+        stored == sent or stored.model_dump(exclude_none=True) == sent.model_dump(exclude_none=True)
+    )
 
 
 def _track_order(connection: Connection, run: Run) -> Order:

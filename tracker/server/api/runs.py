@@ -6,13 +6,10 @@ from fastapi import APIRouter, Query, Request, Response
 
 from tracker.document import Run
 from tracker.listings import Page, Renamed, Renaming, RunFilter, RunSummary, Stored
+from tracker.server.bodies import declared_body
 from tracker.server.dependencies import BackendDep
 from tracker.server.problems import Problem
 
-_RUN_BODY = {
-    "required": True,
-    "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Run"}}},
-}
 router = APIRouter(tags=["runs"])
 
 
@@ -26,7 +23,7 @@ router = APIRouter(tags=["runs"])
         413: {"model": Problem, "description": "Past a limit"},
         422: {"model": Problem, "description": "Not a run document"},
     },
-    openapi_extra={"requestBody": _RUN_BODY},  # FastAPI would read a declared body whole, whatever its size
+    openapi_extra=declared_body("Run"),
 )
 async def add_run(request: Request, response: Response) -> Stored:
     """Stores a run whole or not at all, and may be repeated safely. Takes `Content-Encoding: gzip`."""
