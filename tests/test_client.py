@@ -120,7 +120,7 @@ def test_a_refused_token_is_not_retried_or_shown(server, waits):
 
 
 @pytest.mark.parametrize(
-    "url", ["ctrack.test", "ftp://ctrack.test", "http://me:secret@ctrack.test", "http://[", " "]
+    "url", ["ctrack.test", "ftp://ctrack.test", "http://me:secret@ctrack.test", "http://h:port", " "]
 )
 def test_a_bad_url_says_what_a_good_one_is(url):
     with pytest.raises(InputError, match="--server is a URL") as raised:
