@@ -1,0 +1,59 @@
+"""Which workloads and lines a page shows when nobody has chosen."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from sqlalchemy import Connection
+
+from tracker.metrics import METRICS
+from tracker.server.pages.cases import HEADLINE_METRICS
+from tracker.store import catalog
+from tracker.store.catalog import Group, Line
+
+_LINES_READ = 40
+_TRACKS_A_WORKLOAD = 3
+
+
+def choose_groups(
+    connection: Connection,
+    metrics: Collection[str],
+    workloads: Collection[str] = (),
+    track: str | None = None,
+    machine: str | None = None,
+    environment: str | None = None,
+) -> tuple[list[Line], list[Group]]:
+    """The lines to offer, and the groups to show.
+
+    Branches pile up, so a workload is shown on its leading tracks, and on a pull request only for want of those.
+    """
+    offered = lines = catalog.find_lines(connection, workloads)
+    if track or machine:
+        lines = catalog.find_lines(connection, workloads, track, machine)
+    lines = [line for line in lines if environment in (None, line.environment)]
+    if not all(line.is_pull_request for line in lines):
+        lines = [line for line in lines if not line.is_pull_request]
+    groups, seen = [], set()
+    tracks: Counter[str] = Counter()
+    for group in catalog.find_groups(connection, lines[:_LINES_READ], metrics, workloads):
+        place = (group.workload, group.line.track)
+        if place in seen or tracks[group.workload] < _TRACKS_A_WORKLOAD:
+            tracks[group.workload] += place not in seen
+            seen.add(place)
+            groups.append(group)
+    return offered, groups
+
+
+def headline_metric(connection: Connection, group: Group) -> str:
+    """A workload with none of the usual metrics is shown by one of its own, whose series are added to it."""
+    for metric in HEADLINE_METRICS:
+        if any(metric in series for series in group.cases.values()):
+            return metric
+    names = catalog.metric_names(connection, [group])
+    # One that only ever failed, or that compiles nothing, has no other metric to be known by.
+    if not names or "compile_count" in names:
+        return HEADLINE_METRICS[0]
+    metric = next((name for name in METRICS if name in names), min(names))
+    for found in catalog.find_groups(connection, [group.line], [metric], [group.workload]):
+        for case, series in found.cases.items():
+            group.cases.setdefault(case, {}).update(series)
+    return metric
