@@ -33,7 +33,7 @@ _RECORDED = re.compile(
         DISABLE | SUPPRESS_ERRORS | VERBOSE | DYNAMIC_SHAPES | CAPTURE_\w+ | \w*CACHE_SIZE_LIMIT
         | INLINE_INBUILT_NN_MODULES | REPORT_GUARD_FAILURES | REPRO_(AFTER|LEVEL)
     )
-    | TORCH_(COMPILE_(DISABLE|DEBUG|DYNAMIC_SOURCES) | LOGS | TRACE | CUDA_ARCH_LIST | ALLOW_TF32_CUBLAS_OVERRIDE)
+    | TORCH_(COMPILE_(DISABLE|DEBUG|DYNAMIC_SOURCES) | LOGS | TRACE | CUDA_ARCH_LIST | ALLOW_TF32_\w+)
     | TRITON_(INTERPRET|DEBUG) | PYTORCH_(CUDA_)?ALLOC_CONF | NVIDIA_TF32_OVERRIDE | CUDA_LAUNCH_BLOCKING
     | (OMP|MKL)_NUM_THREADS | ATEN_CPU_CAPABILITY | CC | CXX | PYTHONOPTIMIZE
     """,
@@ -75,6 +75,11 @@ def process_environment(caches: Path | None) -> dict[str, str]:
     if caches is None:
         return kept
     return {name: kept[name] for name in kept if not _CACHE_SETTING.fullmatch(name)} | owned_caches(caches)
+
+
+def overridden_settings() -> list[str]:
+    """The user's cache settings, which measured processes do not get."""
+    return sorted(filter(_CACHE_SETTING.fullmatch, os.environ))
 
 
 def recorded_settings(variables: Mapping[str, str]) -> dict[str, str]:

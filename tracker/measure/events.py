@@ -16,8 +16,11 @@ Event = dict[str, Any]
 MAX_MESSAGE = 2_000
 MAX_STACK = 30_000
 _RESUMED = re.compile(r"(?:torch_dynamo_resume_in_|<resume in )+(.*?)(?:_at_\d+|>)+")
-# What differs between two reports of one cause: the compile's id, and the addresses of objects.
+# What differs between two reports of one cause: the compile's id, folders, and the addresses of objects.
 _COMPILE_ID = re.compile(r"^\d+/\d+(_\d+)?: ")
+_PATH = re.compile(r"(?<![\w/:])/[^\s'\":]{1,1000}\.py\b")
+_PADDING = re.compile(r"(?<=\S) {3,}(?=#)")
+_INSTALLED = re.compile(r"^.*/(site|dist)-packages/")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+|(?<=, )\d{12,}(?=\))")
 
 
@@ -33,7 +36,7 @@ def read_events(file: Path) -> list[Event]:
 
 
 def storable(value: Any, depth: int = 0) -> Any:
-    """Without what no database or JSON reader takes: lone surrogates, NUL, NaN, huge numbers, deep nesting."""
+    """Without what a run document refuses: lone surrogates, NUL, NaN, huge numbers, deep nesting."""
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode().replace("\0", "\\0")
     if isinstance(value, float):
@@ -52,12 +55,19 @@ def of_kind(events: Iterable[Event], *kinds: str) -> list[Event]:
 
 
 def sample_from_events(
-    events: Sequence[Event], status: Status = "ok", message: str | None = None, stack: str | None = None
+    events: Sequence[Event],
+    status: Status = "ok",
+    message: str | None = None,
+    stack: str | None = None,
+    roots: Sequence[Path] = (),
 ) -> Sample:
-    """`recompile_count` needs a `first_step` event, which only a workload's sample has."""
+    """`recompile_count` needs a `first_step` event, which only a workload's sample has.
+
+    Findings name files from the first of `roots` that holds them, so that checkouts compare.
+    """
     compiles = [event["record"] for event in of_kind(events, "compile")]
     metrics = metrics_of(compiles)
-    graph_breaks = _findings(of_kind(events, "graph_break"), "file", "line")
+    graph_breaks = _findings(of_kind(events, "graph_break"), roots, "file", "line")
     metrics["graph_break_count"] = len(graph_breaks)
     limits = len(of_kind(events, "recompile_limit"))
     metrics["recompile_limit_count"] = max(metrics["recompile_limit_count"], limits)
@@ -78,7 +88,7 @@ def sample_from_events(
         metrics={name: value for name, value in metrics.items() if value is not None},
         compiles=compiles,
         graph_breaks=graph_breaks,
-        recompiles=_findings(recompiles, "file", "line", "reason"),
+        recompiles=_findings(recompiles, roots, "file", "line", "reason"),
     )
 
 
@@ -90,15 +100,21 @@ def shortened(text: str | None, most: int) -> str | None:
     return clean if len(clean) <= most else f"{clean[: most // 2]}\n[...]\n{clean[-most // 2 :]}"
 
 
-def _findings(events: Iterable[Event], *identity: str) -> list[Finding]:
+def project_path(file: str, roots: Sequence[Path]) -> str:
+    path = Path(_INSTALLED.sub("", file))
+    return str(next((path.relative_to(root) for root in roots if path.is_relative_to(root)), path))
+
+
+def _findings(events: Iterable[Event], roots: Sequence[Path], *identity: str) -> list[Finding]:
     """One for each identity. Dynamo meets a break again in each frame on the way down to it."""
     findings: dict[tuple[Any, ...], Finding] = {}
     for event in events:
         reason = _ADDRESS.sub("", _COMPILE_ID.sub("", event["reason"]))
+        reason = _PADDING.sub("  ", _PATH.sub(lambda path: project_path(path[0], roots), reason))
         resumed = _RESUMED.fullmatch(event.get("function") or "")
         finding = Finding(
             reason=shortened(reason, MAX_MESSAGE) or "torch gave no reason",
-            file=event.get("file"),
+            file=project_path(event["file"], roots) if event.get("file") else None,
             line=line if (line := event.get("line") or 0) > 0 else None,
             function=resumed[1] if resumed else event.get("function"),
             count=0,

@@ -12,7 +12,7 @@ from tracker.document import Environment, Machine, Result, Sample
 from tracker.errors import InputError, TrackerError, describe_invalid
 from tracker.measure import environment as variables
 from tracker.measure.cases import Axes, Case, Offer, check_names, sweep
-from tracker.measure.events import of_kind, shortened, storable
+from tracker.measure.events import of_kind, project_path, shortened, storable
 from tracker.measure.labels import repository_root
 from tracker.measure.lock import machine_lock
 from tracker.measure.machine import describe_machine
@@ -25,6 +25,10 @@ from tracker.measure.workloads import Workload
 
 COUNTING_SLOWDOWN = 3
 OLDEST_TORCH = (2, 1)
+# Or even a compile for the CPU would start CUDA, and Triton's workers.
+_WITHOUT_GPUS = {"CUDA_VISIBLE_DEVICES": "", "TORCH_WARM_POOL": "0"}
+# No pool survives a fork. Each sample starts its own.
+_WITHOUT_POOLS = {COMPILE_THREADS: "1", "TORCH_WARM_POOL": "0"}
 
 
 class Probe:
@@ -49,8 +53,9 @@ class Probe:
         self._first_paths = [str(path.resolve()) for path in import_paths]
         self._redirects = {str(a.resolve()): str(b.resolve()) for a, b in (redirects or {}).items()}
         self._parent: Parent | None = None
+        self._killed = False
         self._gpu: str | None = None
-        self._paths: dict[Workload, list[str]] = {}
+        self._projects: dict[Workload, Path] = {}
         self._setups: dict[str, list[dict[str, Any]]] = {}
 
     def __enter__(self) -> Self:
@@ -65,6 +70,7 @@ class Probe:
 
     def kill(self) -> None:
         """From any thread. The call in progress, and any later one, raises ProbeKilledError."""
+        self._killed = True
         if self._parent:
             self._parent.kill()
 
@@ -101,18 +107,22 @@ class Probe:
         timeout = self.options.timeout * (COUNTING_SLOWDOWN if counted else 1)
         outcome = self._states.sample(job, timeout, case.identity)
         self._setups.setdefault(case.identity, []).extend(of_kind(outcome.events, "setup"))
-        return to_sample(outcome, counted)
+        project = self._project(case.workload)
+        return to_sample(outcome, counted, [self._redirected(project), project, self._cwd])
 
     def result(self, case: Case, samples: Sequence[Sample]) -> Result:
         """Labelled with the backend and mode that ran in the samples that this probe took of the case."""
-        setups = self._setups.get(case.identity) or []
+        setups = self._setups.get(case.identity, [])
         setups = [setup for setup in setups if setup["ran"]] or setups
+        if not setups and any(sample.status != "ok" for sample in samples):
+            # Under another label, a case that broke would pass for a new one.
+            written = {} if case.backend else case.workload.written_setup()
+            setups = [written | ({"mode": case.mode} if case.mode else {})]
 
         def label(name: str, default: str) -> str:
-            return "+".join(sorted({setup[name] for setup in setups}))[:200] or default
+            return "+".join(sorted({setup.get(name, default) for setup in setups}))[:200] or default
 
-        path = case.workload.path
-        source = path.relative_to(self._cwd) if path.is_relative_to(self._cwd) else path
+        source = project_path(str(case.workload.path), [self._project(case.workload)])
         return Result(
             workload=case.name,
             params=case.params,
@@ -121,7 +131,7 @@ class Probe:
             backend=label("backend", case.backend or "inductor"),
             mode=label("mode", case.mode or "default"),
             cache=self.options.cache,
-            source=None if case.workload.built_in else storable(str(source)),
+            source=None if case.workload.built_in else storable(source),
             source_hash=case.source_hash,
             samples=list(samples),
         )
@@ -132,27 +142,24 @@ class Probe:
     def machine(self, name: str | None = None) -> Machine:
         return describe_machine(name, self._gpu)
 
-    @property
-    def inductor_fault(self) -> str | None:
-        """Why the warm-up could not use Inductor, once `prepare` has run in the parent."""
-        return self._states.inductor_fault
-
     def _open(self, scratch: Path, stack: ExitStack) -> None:
         caches = scratch / "caches"
         self._user_variables = variables.process_environment(caches) | variables.activation(self.python)
         # Sets iterate in one order, and asking whether there is a GPU does not start CUDA.
         env = self._user_variables | {MARK: str(scratch), "PYTHONHASHSEED": "0"}
         env["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-        if self.options.device == "cpu":  # or even a compile for the CPU starts CUDA, and Triton's workers
-            env |= {"CUDA_VISIBLE_DEVICES": "", "TORCH_WARM_POOL": "0"}
+        hidden = _WITHOUT_GPUS if self.options.device == "cpu" else {}
         imports = {"first_paths": self._first_paths, "redirects": self._redirects}
-        self._parent = Parent(self.python, scratch, self._cwd, env | {COMPILE_THREADS: "1"}, imports)
+        self._parent = Parent(self.python, scratch, self._cwd, env | hidden | _WITHOUT_POOLS, imports)
         stack.callback(self._parent.close)
+        if self._killed:
+            self._parent.kill()
         found = self._parent.ask("import_torch")
         self.torch: str = found["facts"]["torch"]
         if Version(self.torch.partition("+")[0]).release < OLDEST_TORCH:
             raise TrackerError(f"{self.python} has torch {self.torch}; measuring needs 2.1 or newer")
         self.device = self._choose_device(found["gpus"], found["facts"]["cuda"])
+        env |= _WITHOUT_GPUS if self.device == "cpu" else {}
         build = f"{self.python} {self.torch} {found['facts']['torch_commit']}"
         self._states = CacheStates(self._parent, caches, env, self.options, self.device, build)
         if self.device != "cpu":
@@ -175,26 +182,23 @@ class Probe:
         return Offer(**offer | {"name": offer["name"] or workload.path.stem})
 
     def _job(self, kind: str, workload: Workload, backend: str | None, mode: str | None) -> dict[str, Any]:
-        if workload not in self._paths:
-            self._paths[workload] = [] if workload.built_in else self._user_paths(workload.path.parent)
-        paths = self._paths[workload]
-        return {
-            "job": kind,
-            "file": str(workload.path),
-            "import_paths": paths,
-            "backend": backend,
-            "mode": mode,
-        }
+        folders = [] if workload.built_in else [workload.path.parent, self._cwd, self._project(workload)]
+        paths = dict.fromkeys([*self._first_paths, *(str(self._redirected(folder)) for folder in folders)])
+        job = {"job": kind, "file": str(workload.path), "built_in": workload.built_in}
+        return job | {"import_paths": list(paths), "backend": backend, "mode": mode}
 
-    def _user_paths(self, folder: Path) -> list[str]:
-        """The file's neighbours, then the user's project."""
-        paths = []
-        for path in filter(None, [folder, self._cwd, repository_root(folder)]):
-            for source, target in self._redirects.items():
-                if path.is_relative_to(source) and not path.is_relative_to(target):
-                    path = target / path.relative_to(source)
-            paths.append(str(path))
-        return list(dict.fromkeys([*self._first_paths, *paths]))
+    def _project(self, workload: Workload) -> Path:
+        if workload not in self._projects:
+            folder = workload.path.parent
+            around = self._cwd if folder.is_relative_to(self._cwd) else folder
+            self._projects[workload] = folder if workload.built_in else repository_root(folder) or around
+        return self._projects[workload]
+
+    def _redirected(self, path: Path) -> Path:
+        for source, target in self._redirects.items():
+            if path.is_relative_to(source) and not path.is_relative_to(target):
+                return target / path.relative_to(source)
+        return path
 
 
 def _answer(outcome: Outcome, error: type[TrackerError], subject: str) -> Any:

@@ -1,12 +1,15 @@
 """A job's outcome as a sample, timed or counted."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from tracker.document import Sample
 from tracker.measure.events import of_kind, sample_from_events
 from tracker.measure.parent import Outcome
 
 
-def to_sample(outcome: Outcome, counted: bool) -> Sample:
-    sample = sample_from_events(outcome.events, outcome.status, outcome.message, outcome.stack)
+def to_sample(outcome: Outcome, counted: bool, roots: Sequence[Path]) -> Sample:
+    sample = sample_from_events(outcome.events, outcome.status, outcome.message, outcome.stack, roots)
     sample.load = outcome.load
     if not counted:
         return sample

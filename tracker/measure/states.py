@@ -30,7 +30,6 @@ class CacheStates:
         self._facts: dict[str, Any] = {}
         self._warmed = False
         self._filled: dict[tuple[str, bool], Path] = {}
-        self.inductor_fault: str | None = None
 
     def facts(self) -> dict[str, Any]:
         """The environment's, which take the ISA probe to complete."""
@@ -44,9 +43,8 @@ class CacheStates:
         self.facts()
         if self._cache == "cold" and self._order == "before-fork" and self._can_fork and not self._warmed:
             answer = self._parent.ask("warm_up", inductor=self._inductor)
-            self.inductor_fault, self._can_fork = answer["inductor_fault"], answer["can_fork"]
-            self._warmed = True
-            self._settle_toolchain(whole=self.inductor_fault is None)
+            self._warmed, self._can_fork = True, answer["can_fork"]
+            self._settle_toolchain(whole=answer["complete"])
 
     def run(self, job: Mapping[str, Any], timeout: float) -> Outcome:
         """A job that is not measured."""

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 ISA_FOLDER = "isa"
-_HEADERS = "tmp/torchinductor_*/precompiled_headers/*/*.[gp]ch"
+_HEADERS = "tmp/torchinductor_*/precompiled_headers/*.[gp]ch"
 _PARTS = (f"{ISA_FOLDER}/*/*.so", _HEADERS)
 _KEPT = 4
 _IN_USE_S = 24 * 3600

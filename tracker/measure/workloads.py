@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -18,6 +19,17 @@ class Workload:
     def source_hash(self) -> str:
         """The same for a checkout with other line endings."""
         return hashlib.sha256(self.path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+
+    def written_setup(self) -> dict[str, str]:
+        """The backend and mode that the file spells out: all there is to go by if `build` failed."""
+        setup = {}
+        with suppress(OSError, SyntaxError, ValueError):
+            for node in ast.walk(ast.parse(self.path.read_bytes())):
+                match node:
+                    case ast.Call(ast.Attribute(attr="compile") | ast.Name("compile"), _, keywords):
+                        given = {k.arg: k.value.value for k in keywords if isinstance(k.value, ast.Constant)}
+                        setup |= {name: str(given[name]) for name in ("backend", "mode") if given.get(name)}
+        return setup
 
 
 def built_in_workloads() -> dict[str, Workload]:

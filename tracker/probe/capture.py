@@ -43,7 +43,8 @@ class Capture:
         self._hook_records(dynamo.utils)
         self._hook_limit(sys.modules["torch._dynamo.convert_frame"].log)
         after(dynamo.exc.Unsupported, "__init__", self._on_unsupported)
-        after(dynamo.exc.SkipFrame, "__init__", self._on_skipped_frame)
+        if hasattr(dynamo.exc, "SkipFrame"):
+            after(dynamo.exc.SkipFrame, "__init__", self._on_skipped_frame)
         after(dynamo.output_graph.GraphCompileReason, "__init__", self._on_graph_end)
 
     def flush(self) -> None:

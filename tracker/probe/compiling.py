@@ -80,7 +80,7 @@ def check_setup(backend: str | None, mode: str | None) -> None:
 
 
 def _is_torch_itself(caller: str) -> bool:
-    """torch.cond and flex_attention compile with a backend that they depend on; Module.compile is the user's."""
+    """torch.cond and flex_attention depend on the backend that they ask for. Module.compile does not."""
     return caller.partition(".")[0] == "torch" and caller != "torch.nn.modules.module"
 
 

@@ -14,8 +14,11 @@ from typing import Any, Callable
 import torch
 
 from .hooks import when_imported
+from .workload import MODULE_NAME
 
 _COMPILER_FOLDERS = ("torch/_dynamo/", "torch/_functorch/", "torch/_inductor/", "functorch/")
+# Decorators around much of torch, which would be charged with all that they wrap.
+_PASSING_THROUGH = ("torch/_dynamo/eval_frame.py:_fn", "torch/_dynamo/utils.py:time_wrapper")
 # These repeat a kernel until a time is up, so their calls differ from run to run.
 _AUTOTUNING = {
     "torch._inductor.runtime.triton_heuristics": "CachingAutotuner",
@@ -52,6 +55,7 @@ def count_calls(step: Callable[[], Any]) -> dict[str, Any]:
             (caller, index[_identity(callee.code)], callee.callcount)
             for caller, entry in enumerate(entries)
             for callee in entry.calls or ()
+            if _identity(callee.code) in index  # not a call that was under way when counting stopped
         ],
     }
 
@@ -106,7 +110,8 @@ def _owners(codes: list[CodeType | str]) -> list[str | None]:
         if code.co_name.startswith("<") and code.co_name != "<module>":
             return owner(around.get(id(code)))
         file = _owning_file(code.co_filename)
-        return file and f"{file}:{code.co_name}"
+        name = file and f"{file}:{code.co_name}"
+        return None if name in _PASSING_THROUGH else name
 
     return [owner(code) for code in codes]
 
@@ -128,5 +133,6 @@ def _owning_file(filename: str) -> str | None:
     root = path.parent
     while (root / "__init__.py").exists() and root != root.parent:
         root = root.parent
-    built_in = sys.modules.get("ctrack_workload")
-    return path.name if filename == getattr(built_in, "__file__", None) else path.relative_to(root).as_posix()
+    # A built-in workload's package depends on how the tracker was installed.
+    workload = sys.modules.get(MODULE_NAME)
+    return path.name if filename == getattr(workload, "__file__", None) else path.relative_to(root).as_posix()

@@ -38,8 +38,7 @@ class _ImportWatcher:
 
     def _imported(self, module: Any) -> None:
         if module.__name__ == self.name and self in sys.meta_path:
-            # Rebound, not changed in place: another thread may be going through the list.
-            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+            sys.meta_path.remove(self)
             self.callback(module)
 
 

@@ -62,7 +62,7 @@ def _prepare(job: Job) -> None:
 
 def _describe(job: Job, emit: Emit) -> dict[str, Any]:
     CompileWrapper(emit, job["backend"], job["mode"]).install()
-    module = workload.load(job["file"], job["import_paths"])
+    module = workload.load(job["file"], job["import_paths"], job["built_in"])
     check_setup(job["backend"], job["mode"])
     return workload.describe(module)
 
@@ -78,7 +78,7 @@ def _sample(job: Job, emit: Emit) -> None:
     CompileWrapper(emit, job["backend"], job["mode"]).install()
     captured = capture.install(emit)
     _seed()
-    module = workload.load(job["file"], job["import_paths"])
+    module = workload.load(job["file"], job["import_paths"], job["built_in"])
     os.environ.update(owned)  # a project that names its own cache folder would be warm from the second sample
     _seed()
     step = workload.build(module, device, job["params"])

@@ -76,8 +76,8 @@ class _Server:
         from . import warmup
 
         with _collector_paused():
-            fault = warmup.warm_up("cpu", inductor)
-        return {"inductor_fault": fault, "can_fork": _can_fork()}
+            complete = warmup.warm_up("cpu", inductor)
+        return {"complete": complete, "can_fork": _can_fork()}
 
     def start(self, job_file: str, command: list[str] | None, env: dict[str, str]) -> dict[str, Any]:
         """In a fork of this process, or with a command, in a new one."""

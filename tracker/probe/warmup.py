@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import importlib
 import os
 import shutil
@@ -14,6 +13,7 @@ import torch
 
 COMPILE_THREADS = "TORCHINDUCTOR_COMPILE_THREADS"
 _POOL_TIMEOUT_S = 300
+_WITHOUT_INDUCTOR = "aot_eager_decomp_partition"
 
 
 def probe_vector_isa(folder: str) -> None:
@@ -29,20 +29,14 @@ def probe_vector_isa(folder: str) -> None:
         _set_cache_folder(usual)
 
 
-def warm_up(device: str, inductor: bool) -> str | None:
-    """Returns why Inductor does not work, if it does not: a workload may bring another backend."""
-    fault = None
-    if inductor:
-        try:
-            _compile_unrelated(device, "inductor")
-        except Exception as error:
-            fault = str(error).strip()
-            torch._dynamo.reset()
-    if fault or not inductor:
-        _compile_unrelated(device, "aot_eager_decomp_partition")
-    torch._dynamo.reset()
-    gc.collect()
-    return fault
+def warm_up(device: str, inductor: bool) -> bool:
+    """False if Inductor failed. The workload may bring another backend; if not, its sample will say why."""
+    try:
+        _compile_unrelated(device, "inductor" if inductor else _WITHOUT_INDUCTOR)
+    except Exception:
+        _compile_unrelated(device, _WITHOUT_INDUCTOR)
+        return False
+    return True
 
 
 def _compile_unrelated(device: str, backend: str) -> None:
@@ -50,13 +44,12 @@ def _compile_unrelated(device: str, backend: str) -> None:
     def training(x: Any, layer: Any) -> Any:
         return (layer(x) * 0.8137).tanh().sum(1)
 
-    def scalar(x: Any) -> Any:
-        return x * 0.8137
-
     layer = torch.nn.Linear(37, 43, device=device)
-    torch.compile(training, backend=backend)(torch.ones(11, 37, device=device), layer)
-    # C++ kernels without vector code are built with other flags, and so with another precompiled header.
-    torch.compile(scalar, backend=backend)(torch.ones((), device=device))
+    try:
+        torch.compile(training, backend=backend)(torch.ones(11, 37, device=device), layer)
+    finally:
+        torch._dynamo.reset()
+        _forget("cpp_prefix_path")  # up to torch 2.7: a header in the cache, which is about to be emptied
 
 
 def restore_compile_threads(setting: str | None) -> None:
@@ -94,8 +87,12 @@ def empty_caches() -> None:
 
 def _set_cache_folder(folder: str) -> None:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder
-    with contextlib.suppress(AttributeError):  # torch 2.1 and 2.2 remember the first answer
-        _inductor_attribute("cache_dir", "codecache").cache_clear()
+    _forget("cache_dir")  # the oldest releases remember the first answer
+
+
+def _forget(memoised: str) -> None:
+    with contextlib.suppress(AttributeError):
+        _inductor_attribute(memoised, "codecache").cache_clear()
 
 
 def _inductor_attribute(name: str, module: str) -> Any:

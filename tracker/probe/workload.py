@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import inspect
 import json
 import math
@@ -12,22 +11,23 @@ from types import ModuleType
 from typing import Any
 
 DEFAULT_STEPS = 12
+MODULE_NAME = "ctrack_workload"
 
 
 class BadWorkloadError(Exception):
     """The file is not in the form of a workload."""
 
 
-def load(file: str, import_paths: list[str]) -> ModuleType:
+def load(file: str, import_paths: list[str], built_in: bool) -> ModuleType:
     """A file within a package is loaded as part of it, so that relative imports work."""
     path = Path(file)
     root, package = path.parent, []
-    while import_paths and (root / "__init__.py").exists() and root.name.isidentifier():
+    while not built_in and (root / "__init__.py").exists() and root.name.isidentifier():
         package.insert(0, root.name)
         root = root.parent
     sys.path[:0] = [*import_paths, str(root)] if package else import_paths
     # Under its own stem it could take the place of a module that it imports.
-    module = ModuleType(".".join([*package, "ctrack_workload"]))
+    module = ModuleType(".".join([*package, MODULE_NAME]))
     module.__file__, module.__package__ = file, ".".join(package)
     sys.modules[module.__name__] = module
     # From source: cached bytecode misses an edit that keeps the file's size and second.
