@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from pydantic import ValidationError
@@ -38,9 +39,9 @@ class _Side:
     backend: Backend | None = None
     note: str | None = None
 
-    def pooled(self, details: Collection[CaseKey] | None = None) -> Run:
+    def pooled(self, details: bool | Collection[CaseKey] = False) -> Run:
         runs = self.runs
-        if self.backend and details is not None:
+        if self.backend and details is not False:
             runs = [self.backend.get_run(run.id, details) for run in runs]
         results = [result for run in runs for result in run.results]
         configs = {key: dump for run in runs for key, dump in run.configs.items()}
@@ -48,17 +49,24 @@ class _Side:
 
 
 def compare_named(
-    backend: Backend,
+    backend: Backend | None,
     base: str | Run,
     head: str | Run,
     thresholds: Thresholds,
     ancestry: Ancestry | None = None,
     allow_missing_base: bool = False,
 ) -> Comparison:
-    """Each side is a run id, a track or a document. A name is never taken for a file."""
-    after = _by_id(backend, head) or _newest(backend, str(head))
+    """Each side is a run id, a track or a document. A name is never taken for a file, and needs a backend."""
+
+    def find(name: str | Run, on_track: Callable[[Backend, str], _Side]) -> _Side:
+        if isinstance(name, Run):
+            return _Side([name])
+        assert backend
+        return _by_id(backend, name) or on_track(backend, name)
+
+    after = find(head, _newest)
     try:
-        before = _by_id(backend, base) or _base_on_track(backend, str(base), after, ancestry)
+        before = find(base, partial(_base_on_track, after=after, ancestry=ancestry))
     except NotFoundError as error:
         if not allow_missing_base:
             raise
@@ -73,9 +81,12 @@ def compare_named(
     return comparison
 
 
-def _by_id(backend: Backend, name: str | Run) -> _Side | None:
-    if isinstance(name, Run):
-        return _Side([name])
+def whole_run(backend: Backend, name: str) -> Run:
+    """The run of that id, or the newest point of that track, with all its details."""
+    return (_by_id(backend, name) or _newest(backend, name)).pooled(details=True)
+
+
+def _by_id(backend: Backend, name: str) -> _Side | None:
     try:
         return _Side([backend.get_run(name, details=False)], backend)
     except NotFoundError:

@@ -39,7 +39,7 @@ def compare_runs(
     left_out, notes = _not_comparable(base, head)
     for case in cases:
         judge_status(case)
-    judge_metrics(cases, thresholds, left_out, paired, final)
+    judge_metrics(cases, thresholds, left_out, paired, final, head.machine.cores)
 
     shrunk = [case for case in cases if _ops_halved(case)]
     worse = [case for case in cases if case.base and any(row.verdict in WORSE for row in case.rows)]
@@ -91,6 +91,7 @@ def describe_side(run: Run) -> Side:
         torch=run.environment.torch,
         commit=run.commit and run.commit.sha,
         dirty=bool(run.commit and run.commit.dirty),
+        repository=run.commit and run.commit.repository,
     )
 
 

@@ -32,6 +32,7 @@ class Row(BaseModel):
     threshold: float | None = Field(None, description="The relative change that counts; 0 is any")
     noise: float | None = Field(None, description="The relative change that noise could explain")
     note: str | None = None
+    open: bool = Field(False, exclude=True)  # more pairs of samples could turn it
 
     @property
     def label(self) -> str:
@@ -69,13 +70,14 @@ class Side(BaseModel):
     torch: str | None
     commit: str | None
     dirty: bool
+    repository: str | None
+    name: str | None = Field(None, description="Of `ab`: the ref or the interpreter that was given")
 
     @property
     def label(self) -> str:
         commit = self.commit and self.commit[:10] + " with local changes" * self.dirty
-        return ", ".join(
-            filter(None, [commit or f"run {self.runs[0]}", self.torch and f"torch {self.torch}"])
-        )
+        parts = [self.name, commit] if self.name or commit else [f"run {self.runs[0]}"]
+        return ", ".join(filter(None, [*parts, self.torch and f"torch {self.torch}"]))
 
 
 class Growth(BaseModel):

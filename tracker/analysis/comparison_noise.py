@@ -18,6 +18,7 @@ FIRST_LOOK = 3
 # Deviations. Samples vary by about 2% on an idle machine; the first figure stands in where there is only one.
 ASSUMED_NOISE = 0.03
 LEAST_NOISE = 0.005
+WORST_PAIR_NOISE = 0.3
 # What the samples of one run cannot show: a machine that is slower for minutes, or for the whole run.
 CASE_DRIFT = 0.01
 RUN_DRIFT = 0.02
@@ -85,6 +86,9 @@ def between_pairs(base: Values, head: Values, tests: int) -> Estimate:
     error = math.sqrt(max(squares / (len(kept) - 1), 2 * LEAST_NOISE**2) / len(kept))
     chance = FALSE_ALARM / (tests * (MAX_PAIRS - FIRST_LOOK + 1))
     margin, doubt = (error * student_quantile(tail, len(kept) - 1) for tail in (chance, DOUBT))
+    # With few pairs, t allows for noise that no machine has, and would leave a tenfold rise in doubt.
+    worst_error = max(4 * error, WORST_PAIR_NOISE / math.sqrt(len(kept)))
+    margin = min(margin, -NormalDist().inv_cdf(chance) * worst_error)
     return Estimate(before, after, fmean(kept), margin, doubt)
 
 

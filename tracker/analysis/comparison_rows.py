@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from statistics import median
 from typing import Any
@@ -55,7 +55,12 @@ def judge_status(case: Case) -> None:
 
 
 def judge_metrics(
-    cases: Sequence[Case], thresholds: Thresholds, left_out: Collection[Kind], paired: bool, final: bool
+    cases: Sequence[Case],
+    thresholds: Thresholds,
+    left_out: Collection[Kind],
+    paired: bool,
+    final: bool,
+    cores: int | None,
 ) -> None:
     """Adds their rows. Unless `final`, a row that more pairs could still turn stays inconclusive."""
     rule_of = cache(thresholds.rule)
@@ -73,6 +78,7 @@ def judge_metrics(
                 noisy[metric, case.under_load and not paired].append((case, rule))
             else:
                 _judge_exact(case, metric, rule)
+    failing = {case.key for case in cases if any(row.verdict == "regression" for row in case.rows)}
     tests = sum(map(len, noisy.values()))
     for (metric, under_load), group in noisy.items():
         if paired:
@@ -81,6 +87,11 @@ def judge_metrics(
             samples = [(case.before[metric], case.after[metric]) for case, _ in group]
             estimates = noise.between_runs(samples, tests, _drift(metric, under_load))
         for (case, rule), estimate in zip(group, estimates, strict=True):
+            if paired and case.key in failing:
+                # No false alarm can come of this row, so it need not pay for the other rows and looks.
+                estimate = replace(estimate, margin=estimate.doubt)
+            elif not paired and cores and _drift(metric, under_load):
+                estimate = replace(estimate, margin=estimate.margin + _crowding(case, cores))
             _judge_noisy(case, metric, rule, estimate, final)
 
 
@@ -102,6 +113,7 @@ def _judge_noisy(case: Case, metric: str, rule: Rule, estimate: noise.Estimate, 
         verdict = "inconclusive"
     margin = math.expm1(estimate.margin) if estimate.margin < 100 else None
     _add(case, metric, rule, base, head, verdict, margin)
+    case.rows[-1].open = verdict == "inconclusive"
 
 
 def _could_cross_threshold(rule: Rule, estimate: noise.Estimate) -> bool:
@@ -157,6 +169,16 @@ def _pairs(case: Case, metric: str) -> tuple[list[float], list[float]]:
     ]
     pairs = min(map(len, sides))
     return sides[0][:pairs], sides[1][:pairs]
+
+
+def _crowding(case: Case, cores: int) -> float:
+    """The change that is explained if other processes left one side less than a whole core."""
+
+    def share(result: Result) -> float:
+        loads = [sample.load for sample in result.samples if sample.load and not sample.counted]
+        return min(max(cores - median(loads), 0.1), 1.0) if loads else 1.0
+
+    return abs(math.log(share(case.head) / share(case.base or case.head)))
 
 
 def _drift(metric: str, under_load: bool) -> float:

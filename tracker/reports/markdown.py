@@ -4,7 +4,7 @@ import html
 import re
 
 from tracker.analysis.comparison_model import Comparison
-from tracker.reports.sections import Section, headline, remarks, sections, sides, title
+from tracker.reports.sections import Section, headline, one_line, remarks, sections, sides, title
 
 # An underscore inside a word is no emphasis.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#]+(?= )")
@@ -23,7 +23,7 @@ def render_markdown(comparison: Comparison) -> str:
 
 def escape(text: str) -> str:
     """On one line, and with no effect but to be read."""
-    text = _MARKUP.sub(r"\\\g<0>", html.escape(_one_line(text), quote=False))
+    text = _MARKUP.sub(r"\\\g<0>", html.escape(one_line(text), quote=False))
     return _LINKED.sub("\\g<0>\N{WORD JOINER}", text)
 
 
@@ -42,8 +42,4 @@ def _section(section: Section) -> str:
 
 
 def _code(text: str) -> str:
-    return f"`{_one_line(text)}`" if _SAFE_AS_CODE.fullmatch(text.strip()) else escape(text)
-
-
-def _one_line(text: str) -> str:
-    return "".join(char if char.isprintable() else " " for char in text).strip()
+    return f"`{one_line(text)}`" if _SAFE_AS_CODE.fullmatch(text.strip()) else escape(text)

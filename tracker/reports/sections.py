@@ -69,7 +69,7 @@ def remarks(comparison: Comparison) -> list[str]:
 
 def sides(comparison: Comparison) -> str:
     base = comparison.base.label if comparison.base else "none"
-    pairs = f" Up to {_counted(comparison.pairs, 'pair')} of samples a case." if comparison.pairs else ""
+    pairs = f" Pairs of samples: {comparison.pairs}." if comparison.pairs else ""
     return f"Base: {base}. Head: {comparison.head.label}.{pairs}"
 
 
@@ -86,6 +86,11 @@ def sections(comparison: Comparison) -> list[Section]:
         _config(comparison.config),
     ]
     return [table for table in tables if table.rows]
+
+
+def one_line(text: str) -> str:
+    """Without the control characters that would steer a terminal or that XML forbids."""
+    return "".join(char if char.isprintable() else " " for char in text).strip()
 
 
 def _rows(heading: str, rows: Sequence[Row], folded: bool = False) -> Section:
