@@ -11,7 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tracker.analysis.segmentation import Floats, Step, segment
+from tracker.analysis.noise import Floats, deviation_between_neighbours, median
+from tracker.analysis.segmentation import Step, segment
 
 WINDOW = 256
 # The points that a window sees on either side of those that it answers for.
@@ -83,7 +84,7 @@ def scan(points: Points, kind: str, resumed: bool = False, eras: Sequence[int] =
 
 
 def _steps(window: Points, kind: str) -> tuple[list[Step], float]:
-    """The steps, and the noise relative to the level."""
+    """The steps, and the noise: relative if all values are positive."""
     values = window.values
     if values.min() == values.max():
         return [], 0.0
@@ -92,10 +93,10 @@ def _steps(window: Points, kind: str) -> tuple[list[Step], float]:
     if kind == "calls":
         noise = 0.0
         if len(values) >= _ENOUGH_FOR_NOISE and not window.release.any() and values.min() > 0:
-            noise = float(np.median(np.abs(np.diff(np.log(values)))))
+            noise = deviation_between_neighbours(np.log(values))
         return _exact_steps(values, max(_CALLS_JITTER, 7 * noise)), noise
     # A point with twice the usual samples was measured again, which a spike does not survive.
-    confirmed = window.samples >= 2 * max(2.0, float(np.median(window.samples)))
+    confirmed = window.samples >= 2 * max(2.0, median(window.samples))
     return segment(values, window.low, window.high, confirmed | (window.release & (window.samples > 1)))
 
 
@@ -125,10 +126,9 @@ def _stretches(
     for start, stop in zip(starts, [*starts[1:], len(values)], strict=True):
         first, end = max(start, owned.start), min(stop, owned.stop)
         if first < end:
-            ordered = np.sort(values[start:stop])
-            lower, upper = float(ordered[(len(ordered) - 1) // 2]), float(ordered[len(ordered) // 2])
-            level = lower if lower == upper else lower / 2 + upper / 2
-            error = abs(level) * noise * math.sqrt(math.pi / 2 / len(ordered))  # of a median
+            level = median(values[start:stop])
+            deviation = noise * level if values.min() > 0 else noise
+            error = deviation * math.sqrt(math.pi / 2 / (stop - start))  # of a median
             if step := step_at.get(first):
                 step = Step(first + offset, step.earliest + offset, step.latest + offset, step.gradual)
             yield Stretch(first + offset, end + offset, level, error, step)
