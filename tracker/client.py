@@ -37,7 +37,8 @@ class _TransientError(Exception):
 
 
 class Client:
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(self, url: str, token: str | None, attempts: int = ATTEMPTS) -> None:
+        self._attempts = attempts
         self.name = _checked_url(url)
         token = (token or "").strip()
         if not (token.isascii() and token.isprintable()):
@@ -100,7 +101,7 @@ class Client:
 
         retrying = Retrying(
             retry=retry_if_exception_type(_TransientError),
-            stop=stop_after_attempt(ATTEMPTS),
+            stop=stop_after_attempt(self._attempts),
             wait=lambda state: max(_BACK_OFF(state), _failure(state).wait_s),
             before_sleep=self._announce_retry,
             reraise=True,
@@ -108,7 +109,8 @@ class Client:
         try:
             return retrying(attempt)
         except _TransientError as error:
-            raise TrackerError(f"{self.name}: {error}. Gave up after {ATTEMPTS} tries.") from None
+            tries = f" Gave up after {self._attempts} tries." * (self._attempts > 1)
+            raise TrackerError(f"{self.name}: {error}.{tries}") from None
 
     def _send_once(self, method: str, path: str, **request: Any) -> httpx.Response:
         try:

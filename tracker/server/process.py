@@ -10,6 +10,7 @@ import uvicorn
 
 from tracker.errors import TrackerError
 from tracker.server.app import create_app
+from tracker.server.pages.warming import warm
 from tracker.server.settings import Settings
 from tracker.store import tokens
 
@@ -22,11 +23,14 @@ def serve(settings: Settings) -> None:
     with _listen(settings) as listener:
         app = create_app(settings)
         database = app.state.backend.database
+        warm(database)
         url = (settings.url or _address(listener)).rstrip("/")
         print(f"Serving {database.name} at {_address(listener)}")
         code = tokens.create_link(database, datetime.now(UTC))
         print(f"Sign in with this link, which works once: {url}/sign-in?code={code}", flush=True)
-        gc.freeze()  # or each full collection walks all that was imported, in the middle of a request
+        # Or the collector would search each document and all that was imported for cycles, again and again.
+        gc.freeze()
+        gc.set_threshold(20_000)
         config = uvicorn.Config(
             app,
             log_config=None,
