@@ -5,12 +5,11 @@ import sys
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from statistics import median
 
 from tracker.backend import Backend, open_backend
-from tracker.cli.columns import _printable as printable
+from tracker.cli.columns import printable
+from tracker.cli.notices import counted, run_summary, say
 from tracker.delivery import unsent
-from tracker.display import format_value
 from tracker.document import Run
 from tracker.errors import InputError, TrackerError
 from tracker.importers.documents import json_pieces
@@ -18,13 +17,14 @@ from tracker.importers.labels import Labels
 from tracker.importers.paths import STANDARD_INPUT, Input, inputs_of
 from tracker.importers.reading import Item, NothingToImportError
 from tracker.importers.storing import store
+from tracker.measure.labels import default_track
 from tracker.redaction import without_credentials
 
 
 def import_paths(paths: list[Path], labels: Labels, json: bool, db: str | None, server: str | None) -> bool:
     """A bad file stores nothing and does not stop the others. False if there was one."""
     with ExitStack() as stack:
-        importer = _Importer(stack, labels, json, db, server)
+        importer = _Importer(stack, labels.with_default_track(default_track(None)), json, db, server)
         return all([importer.take_all(path, inputs) for path, inputs in inputs_of(paths)])  # noqa: C419
 
 
@@ -52,18 +52,18 @@ class _Importer:
             except NothingToImportError as error:
                 passed_over.append(f"{given}: {error}")
             except InputError as error:
-                _say(f"{given}: {error}")
+                say(f"{given}: {error}")
                 refused += 1
         if passed_over and taken:
-            _say(f"{path}: passed over {_count(len(passed_over), 'file')} with no compile or result")
+            say(f"{path}: passed over {counted(len(passed_over), 'file')} with no compile or result")
         elif not refused and not taken:
             for reason in passed_over[:5] or [f"{path}: the directory holds no file"]:
-                _say(reason)
+                say(reason)
         return bool(taken) and not refused
 
     def _take(self, given: Input) -> None:
         triage_count = 0
-        for item in given.read(self._labels, lambda text: _say(f"{given}: {text}")):
+        for item in given.read(self._labels, lambda text: say(f"{given}: {text}")):
             created = self._store(item, given)
             if not isinstance(item.content, Run):
                 triage_count += 1
@@ -71,9 +71,9 @@ class _Importer:
                 sys.stdout.buffer.writelines(json_pieces(item.content))
             else:
                 outcome = "Stored" if created else "Already stored:"
-                print(printable(f"{outcome} run {item.content.id}: {_summary(item.content)}"))
+                print(printable(f"{outcome} run {item.content.id}: {run_summary(item.content)}"))
         if triage_count and not self._json:
-            print(f"Restored the triage of {_count(triage_count, 'alert')}.")
+            print(f"Restored the triage of {counted(triage_count, 'alert')}.")
 
     def _store(self, item: Item, given: Input) -> bool:
         try:
@@ -88,23 +88,3 @@ class _Importer:
 
 def _same_command() -> str:
     return shlex.join(["ctrack", *map(without_credentials, sys.argv[1:])])
-
-
-def _summary(run: Run) -> str:
-    workloads = {result.workload for result in run.results}
-    samples = [sample for result in run.results for sample in result.samples]
-    parts = [workloads.pop() if len(workloads) == 1 else _count(len(workloads), "workload")]
-    parts.append(_count(len(samples), "sample"))
-    if len(run.results) == 1:
-        for metric, words in (("compile_count", "compiles"), ("compile_time_s", "compile time")):
-            if values := run.results[0].values(metric):
-                parts.append(f"{words} {format_value(metric, median(values))}")
-    return ", ".join(parts)
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _say(text: str) -> None:
-    print(printable(f"ctrack: {text}"), file=sys.stderr)

@@ -14,9 +14,11 @@ from tracker.errors import InputError, describe_invalid
 from tracker.importers.labels import Labels, derived_run
 from tracker.importers.source import Source
 from tracker.importers.tables import Cell, Row, delimiter_of, read_numbers, read_rows
+from tracker.metrics import METRICS
 
 _LABEL_COLUMNS = ("dev", "name", "tag", "accuracy")
 _NO_VALUE = ("", "n/a", "na", "none", "null", "-")
+_MEANT_AS_NUMBER = re.compile(r"[-+.,]*[0-9]|-?(nan|inf)$", re.IGNORECASE)
 _TIMER_COLUMN = re.compile(r"_compile\b|outputgraph\.")
 # By the accuracy column. Any other word there is an error.
 _STATUSES: dict[str, Status] = {
@@ -50,14 +52,19 @@ def read_benchmarks(
 ) -> Run:
     rows, ended = read_rows(source, delimiter)
     rows = list(dropwhile(lambda row: not _begins_table(row.cells), rows))
+    if not any(row.cells[0] for row in rows):
+        rows = [Row(line, cells[1:]) for line, cells in rows]
     if not ended and len(rows) > 1 and len(rows[-1].cells) < len(rows[0].cells):
         note(f"it is cut off in line {rows.pop().line}; that incomplete row is left out")
+    elif not ended:
+        note("its last line has no end; if the file was cut off, its last value may be too")
     has_header = bool(rows) and _is_header(rows[0].cells)
     entries = list(_model_entries(rows) if has_header else map(_count_entry, rows))
     if not entries:
         raise InputError("it has a header and no rows")
     if labels.workload:
         note("its rows name their own workloads, so --workload is not used")
+    entries = _without_remarks(entries, note) if has_header else entries
     numbers = read_numbers([cell for entry in entries for cell in entry.cells], delimiter)
     set_up = found.groupdict() if (found := _SET_UP.match(name or "")) else {}
     case = ({"backend": set_up.pop("backend")} if set_up else {}) | labels.of_case() | {"params": set_up}
@@ -68,8 +75,8 @@ def read_benchmarks(
 
 
 def _begins_table(cells: list[str]) -> bool:
-    is_count = len(cells) >= 3 and cells[1].lower().endswith("instruction_count") and cells[2][:1].isdigit()
-    return is_count or _is_header(cells)
+    _, metric, value = [*filter(None, cells), "", "", ""][:3]
+    return (metric.lower().endswith("instruction_count") and value[:1].isdigit()) or _is_header(cells)
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -108,15 +115,26 @@ def _columns(line: int, cells: list[str]) -> list[str]:
     return columns
 
 
+def _without_remarks(entries: list[_Entry], note: Callable[[str], None]) -> list[_Entry]:
+    """A column that someone added, and that holds no number at all."""
+    cells = [cell for entry in entries for cell in entry.cells]
+    numeric = {cell.column for cell in cells if _MEANT_AS_NUMBER.match(cell.text)} | {"batch_size", *METRICS}
+    if remarks := {cell.column for cell in cells} - numeric:
+        note(f"left out the columns that hold no number: {', '.join(sorted(remarks))[:200]}")
+    return [entry._replace(cells=[c for c in entry.cells if c.column in numeric]) for entry in entries]
+
+
 def _count_entry(row: Row) -> _Entry:
     """A benchmark, a metric, its value and, in expected_results.csv, a margin."""
-    if len(row.cells) < 3 or any(row.cells[4:]):
+    if len(row.cells) < 3 or not all(row.cells[:3]) or any(row.cells[4:]):
         raise InputError(f"line {row.line} should hold a benchmark's name, a metric and a value")
     name, metric, value = row.cells[:3]
     return _Entry(row.line, {"name": name}, [Cell(row.line, _column_name(metric), value)])
 
 
 def _result(entry: _Entry, numbers: dict[Cell, float], case: dict[str, Any]) -> Result:
+    if "name" not in entry.labels:
+        raise InputError(f"line {entry.line} has no name")
     metrics = {cell.column: numbers[cell] for cell in entry.cells}
     batch_size = metrics.pop("batch_size", None)
     accuracy = entry.labels.get("accuracy", "")
@@ -128,9 +146,9 @@ def _result(entry: _Entry, numbers: dict[Cell, float], case: dict[str, Any]) -> 
         sample = {"status": "error", "message": "the benchmark failed, and wrote a row of zeros"}
     elif not metrics and not accuracy:
         raise InputError(f"line {entry.line} holds no value")
-    own: dict[str, Any] = {"workload": entry.labels.get("name"), "samples": [sample]}
+    own: dict[str, Any] = {"workload": entry.labels["name"], "samples": [sample]}
     if "dev" in entry.labels:
-        own["device"] = entry.labels["dev"]
+        own["device"] = entry.labels["dev"].lower()
     if "tag" in entry.labels:
         own["params"] = case["params"] | {"tag": entry.labels["tag"]}
     # Out of the key, or a failure, which has no batch size, would leave the model's history.

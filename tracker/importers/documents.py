@@ -14,10 +14,11 @@ from tracker.errors import InputError, TooLargeError, TrackerError, describe_inv
 from tracker.importers.labels import Labels
 from tracker.importers.source import MIB, Source
 from tracker.triage import Triage
-from tracker.weight import MAX_RUN_BYTES, Weight
+from tracker.weight import Weight
 
 # Parsing one holds up the server's other work. POST /runs takes larger ones, in a process apart.
 MAX_UPLOADED_BYTES = 16 * MIB
+MAX_LOCAL_BYTES = 1024 * MIB  # whatever a database of one's own could hold must come back
 
 _FIELDS = "|".join(field.alias or name for name, field in Run.model_fields.items()).encode()
 _DOCUMENT = re.compile(rb'\s*+\{\s*+"(?:kind|%s)"\s*+:' % _FIELDS)
@@ -33,8 +34,10 @@ def is_document(head: bytes) -> bool:
 
 def read_documents(source: Source, labels: Labels) -> Iterator[Run | Triage]:
     """Checks all before it gives the first, and holds one at a time."""
+    if source.head.lstrip().startswith(b"["):
+        raise InputError("it is a JSON list; give one run document a line, as `jq -c '.[]'` writes them")
     with SpooledTemporaryFile(MIB) as copy:
-        limit = MAX_UPLOADED_BYTES if source.uploaded else MAX_RUN_BYTES
+        limit = MAX_UPLOADED_BYTES if source.uploaded else MAX_LOCAL_BYTES
         _copy(source, copy, limit)
         count, last = deque(enumerate(_items(copy, labels, limit), 1), maxlen=1).pop()
         yield from [last] if count == 1 else _items(copy, labels, limit)
@@ -71,20 +74,20 @@ def _items(file: IO[bytes], labels: Labels, limit: int) -> Iterator[Run | Triage
     file.seek(0)
     if not next(line for line in file if not line.isspace()).rstrip().endswith(b"}"):
         file.seek(0)
-        text = file.read(limit + 1)
-        _check_size(len(text), limit)
-        yield _item(text, labels)
+        yield _item(file.read(limit + 1), labels, limit)
         return
     file.seek(0)
     for number, line in enumerate(file, 1):
         try:
-            yield from () if line.isspace() else [_item(line, labels)]
+            yield from () if line.isspace() else [_item(line, labels, limit)]
         except InputError as error:
             raise type(error)(f"line {number}: {error}") from None
 
 
-def _item(text: bytes, labels: Labels) -> Run | Triage:
-    Weight().add(text)
+def _item(text: bytes, labels: Labels, limit: int) -> Run | Triage:
+    _check_size(len(text), limit)
+    if limit == MAX_UPLOADED_BYTES:
+        Weight().add(text)
     if _TRIAGE.search(text) and b'"started_at"' not in text:
         try:
             return Triage.model_validate_json(text)
@@ -106,5 +109,5 @@ def _relabelled(run: Run, labels: Labels) -> Run:
 
 def _check_size(size: int, limit: int) -> None:
     if size > limit:
-        larger = "; POST /api/v1/runs takes larger ones" * (limit < MAX_RUN_BYTES)
-        raise TooLargeError(f"a run document may hold at most {limit // MIB} MiB{larger}")
+        larger = "; POST /api/v1/runs takes larger ones" * (limit == MAX_UPLOADED_BYTES)
+        raise TooLargeError(f"a run document may hold at most {limit // MIB:,} MiB{larger}")

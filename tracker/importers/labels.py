@@ -13,7 +13,7 @@ from tracker.errors import InputError
 
 
 class Labels(BaseModel):
-    """Nothing here has a default that comes from the importing machine."""
+    """No fact about the measurement has a default that comes from the importing machine."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -30,6 +30,14 @@ class Labels(BaseModel):
     machine: Name | None = None
     commit: Name | None = None
     commit_time: Time | None = None
+
+    _default_track: str = "main"
+
+    def with_default_track(self, track: str) -> Self:
+        """For logs and CSV files. A run document has a track of its own."""
+        copy = self.model_copy()
+        copy._default_track = track
+        return copy
 
     @model_validator(mode="before")
     @classmethod
@@ -69,7 +77,8 @@ def derived_run(
     """The id comes from the content and the labels, so that the same import is stored once."""
     if (date or labels.date) is None:
         raise InputError("date: it does not say when it was measured, year included, so give --date")
-    said = {"started_at": date, "machine": {"name": UNKNOWN}, "environment": environment}
+    said: dict[str, Any] = {"started_at": date, "machine": {"name": UNKNOWN}, "environment": environment}
+    said["track"] = labels._default_track
     run = Run.model_validate(labels.applied_to(said) | {"id": "0", "results": results})
     place = (run.started_at, run.track, run.machine.name, run.environment.name, run.environment.torch)
     cases = [list(result.key) for result in results]

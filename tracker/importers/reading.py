@@ -62,9 +62,13 @@ def _why_nothing(head: bytes) -> str:
         return "it is UTF-16 text; save it as UTF-8"
     if b"\0" in head[:1024]:
         return "it is not UTF-8 text, gzipped or plain; unpack an archive, or save a spreadsheet as CSV"
+    if b'"started_at"' in head:
+        return "a run document must begin with {, and here other text stands before it"
+    if head.startswith(b"run,started_at,"):
+        return "this is the CSV of `ctrack export`; only its default format, jsonl, can be imported"
     return (
         "no compile found: it holds no whole CompilationMetrics(...) record, and is no TORCH_TRACE file,"
-        " benchmark CSV or run document"
+        " run document, or benchmark CSV (with the columns dev, name and batch_size)"
     )
 
 

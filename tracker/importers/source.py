@@ -39,13 +39,17 @@ class Source:
         self._raw = _Counted(read)
         buffered = io.BufferedReader(self._raw, _BLOCK_BYTES)
         self._file = gzip.GzipFile(fileobj=buffered) if self._raw.magic == _GZIP_MAGIC else buffered
-        self.head = self._next_block().removeprefix(_BOM)
+        head = self._next_block().removeprefix(_BOM)
+        self._line_end = b"\n" if b"\n" in head or b"\r" not in head else b"\r"
+        self.head = head.replace(self._line_end, b"\n")
 
     def blocks(self) -> Iterator[bytes]:
         block = self.head
         while block:
             yield block
             block = self._next_block()
+            if self._line_end != b"\n":
+                block = block.replace(self._line_end, b"\n")
 
     def whole_blocks(self) -> Iterator[bytes]:
         """For a format of which a part is worth nothing."""

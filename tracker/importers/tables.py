@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -86,8 +87,8 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            cells = [cell.strip().removeprefix("\ufeff") for cell in row]
-            if any(cells) and not cells[0].startswith("#"):
+            cells = [unicodedata.normalize("NFC", cell.strip().removeprefix("\ufeff")) for cell in row]
+            if any(cells) and not cells[0].startswith(("#", "```")):
                 yield Row(reader.line_num, cells)
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: {error}") from None

@@ -1,0 +1,1 @@
+"""Runs a command that knows nothing of us, and makes runs of its compiles."""
