@@ -3,74 +3,139 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from tracker.document import CaseKey, Result, pool_results
+from tracker.document import CaseKey, Result, canonical_params, pool_results, values_by_metric
 
 EAGER_BACKEND = "none"
+# Cases that differ only in this param do one job in different ways, so they stand together in a table.
+IMPL = "impl"
+LIBRARY = "library"
 # Two timings of the very same step differ by about this much, so a smaller gain is none.
 _LEAST_GAIN = 0.02
+
+Values = Mapping[str, Sequence[float]]
+
+
+class StepTime(NamedTuple):
+    """`deviation` is that of one step, within samples and between them."""
+
+    seconds: float
+    deviation: float | None
 
 
 @dataclass(frozen=True)
 class Payoff:
-    """`break_even_steps` is None if the compile never pays, or if nothing was compiled."""
+    """`job` is the case without its backend, mode and `impl`: what the rows beside it have in common."""
 
     case: CaseKey
-    compile_time_s: float | None
-    run_time_s: float
-    eager_time_s: float
+    job: CaseKey
+    impl: object
     compiled: bool
+    compile_time_s: float | None
+    run: StepTime
+    eager: StepTime | None
+    forward: StepTime | None
+    backward: StepTime | None
+    bandwidth: float | None
+    threads: float | None
+
+    @property
+    def run_time_s(self) -> float:
+        return self.run.seconds
+
+    @property
+    def eager_time_s(self) -> float | None:
+        return self.eager.seconds if self.eager else None
 
     @property
     def speedup(self) -> float | None:
-        return self.eager_time_s / self.run_time_s if self.compiled else None
+        return self.eager.seconds / self.run.seconds if self.compiled and self.eager else None
 
     @property
     def break_even_steps(self) -> int | None:
-        gain = self.eager_time_s - self.run_time_s
-        if not self.compiled or self.compile_time_s is None or gain <= _LEAST_GAIN * self.eager_time_s:
+        """None if the compile never pays, or if that cannot be told."""
+        if not self.compiled or self.compile_time_s is None or not self.eager:
             return None
-        return math.ceil(min(self.compile_time_s / gain, 1e18))
+        gain = self.eager.seconds - self.run.seconds
+        if gain <= _LEAST_GAIN * self.eager.seconds:
+            return None
+        return max(1, math.ceil(min(self.compile_time_s / gain, 1e18)))
 
     @property
     def break_even(self) -> str:
         if not self.compiled:
-            return "eager" if self.case.backend == EAGER_BACKEND else "nothing compiled"
+            return (
+                "eager" if self.case.backend == EAGER_BACKEND or self.impl == LIBRARY else "nothing compiled"
+            )
+        if self.compile_time_s is None or not self.eager:
+            return "unknown"
         steps = self.break_even_steps
-        return "never" if steps is None else f"{steps:,} steps"
+        return "never" if steps is None else f"{steps:,} step{'s' * (steps != 1)}"
 
 
 def median_of(result: Result, metric: str) -> float | None:
-    values = result.values(metric)
-    return statistics.median(values) if values else None
+    return _median(values_by_metric(result.samples), metric)
 
 
 def nothing_compiled(result: Result) -> bool:
     """It ran, but no graph came of it, so whatever time it took is no fast compile."""
-    return 0 in (median_of(result, "compile_count"), median_of(result, "graph_op_count"))
+    return _nothing_compiled(values_by_metric(result.samples))
 
 
 def payoff_of(result: Result) -> Payoff | None:
     """None where run time was not measured."""
-    run_time, eager_time = median_of(result, "run_time_s"), median_of(result, "eager_time_s")
-    if not run_time or not eager_time:
+    values, case = values_by_metric(result.samples), result.key
+    if result.status != "ok" or not (run := _step_time(values, "run_time")):
         return None
+    params = canonical_params({name: value for name, value in result.params.items() if name != IMPL})
     return Payoff(
-        result.key, median_of(result, "compile_time_s"), run_time, eager_time, not nothing_compiled(result)
+        case=case,
+        job=case._replace(params=params, backend="inductor", mode="default"),
+        impl=result.all_params.get(IMPL),
+        compiled=not _nothing_compiled(values),
+        compile_time_s=_median(values, "compile_time_s"),
+        run=run,
+        eager=_step_time(values, "eager_time"),
+        forward=_step_time(values, "run_forward"),
+        backward=_step_time(values, "run_backward"),
+        bandwidth=_median(values, "bandwidth"),
+        threads=_median(values, "thread_count"),
     )
 
 
 def payoff_tables(results: Iterable[Result]) -> dict[str, list[Payoff]]:
-    """By workload, with each size's backends together and the fastest of them first."""
-    tables: dict[str, dict[str, list[Payoff]]] = defaultdict(lambda: defaultdict(list))
-    for case, result in pool_results(results).items():
+    """By workload, with each size's backends and implementations together, and the fastest of them first."""
+    jobs: dict[CaseKey, list[Payoff]] = defaultdict(list)
+    for result in pool_results(results).values():
         if payoff := payoff_of(result):
-            tables[case.workload][case.params].append(payoff)
-    return {
-        workload: [
-            payoff for rows in sizes.values() for payoff in sorted(rows, key=lambda row: row.run_time_s)
-        ]
-        for workload, sizes in tables.items()
-    }
+            jobs[payoff.job].append(payoff)
+    tables: dict[str, list[Payoff]] = defaultdict(list)
+    for job, rows in jobs.items():
+        # No backend touches the library's own code, so it needs one row.
+        library = [row for row in rows if row.impl == LIBRARY and not row.compiled]
+        repeats = sorted(library, key=lambda row: row.case.backend != EAGER_BACKEND)[1:]
+        tables[job.workload] += sorted((r for r in rows if r not in repeats), key=lambda row: row.run.seconds)
+    return dict(tables)
+
+
+def _median(values: Values, metric: str) -> float | None:
+    return statistics.median(values[metric]) if metric in values else None
+
+
+def _nothing_compiled(values: Values) -> bool:
+    compiles, ops = _median(values, "compile_count"), _median(values, "graph_op_count")
+    # A frame that Dynamo gave up on leaves a record, which states no ops.
+    all_failed = ops is None and compiles is not None and compiles == _median(values, "failed_compile_count")
+    return 0 in (compiles, ops) or all_failed
+
+
+def _step_time(values: Values, name: str) -> StepTime | None:
+    if not (seconds := _median(values, f"{name}_s")):
+        return None
+    times, within = values[f"{name}_s"], _median(values, f"{name}_deviation_s")
+    between = math.dist(times, [seconds] * len(times)) / math.sqrt(len(times) - 1) if times[1:] else None
+    known = [deviation for deviation in (within, between) if deviation is not None]
+    return StepTime(seconds, math.hypot(*known) if known else None)
