@@ -24,11 +24,11 @@ def stored(tmp_path):
 
 def test_runs_lists_whole_ids_and_users_text_as_text(stored, ctrack):
     odd = make_run(1, [make_result("[red]x\x9b2J", samples=[{"status": "oom"}])], id="i" * 128, track="pr-1")
-    stored(make_run(0, id="old"), odd)
+    stored(make_run(0, id="old", commit={"sha": "abcdef0123456789"}), odd)
     listed = ctrack("runs", env={"COLUMNS": "40"}).stdout.splitlines()
     assert [line.split()[0] for line in listed] == ["Run", odd.id, "old"]
     assert listed[1].endswith("1 (1 failed)  [red]x\\x9b2J")
-    assert json.loads(ctrack("runs", "--track", "main", "--json").stdout)["id"] == "old"
+    assert json.loads(ctrack("runs", "--commit", "abcdef0123", "--json").stdout)["id"] == "old"
     assert "--limit 0" in ctrack("runs", "--limit", 1).stderr
     assert "track: " in ctrack("runs", "--track", "", status=2).stderr
 

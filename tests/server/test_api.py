@@ -179,7 +179,16 @@ def test_gzip_is_unpacked_and_its_faults_are_named(server):
     assert server.client.post(RUNS, content=packed, headers=GZIP).status_code == 201
 
 
-@pytest.mark.parametrize(("unit", "named"), [(b" ", "128 MiB"), (b"{},", "objects"), (b"0,", "items")])
+@pytest.mark.parametrize(
+    ("unit", "named"),
+    [
+        (b" ", "128 MiB"),
+        (b"{},", "objects"),
+        (b'"a":0,', "in one object"),
+        (b"{" + b"0," * 99, "fields and items"),
+    ],
+    ids=["spaces", "objects", "one wide object", "many items"],
+)
 def test_a_body_that_would_explode_is_refused_without_the_memory(server, unit, named):
     block = gzip.compress(unit * (2**20 // len(unit)))
     before = psutil.Process(server.process.pid).memory_info().rss

@@ -2,7 +2,7 @@
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import httpx
 import pytest
@@ -59,6 +59,19 @@ def test_the_server_outlives_its_connections_to_postgresql(new_postgres_database
         database.close()
         statuses = [server.client.post("/api/v1/runs", json=make_document()).status_code for _ in range(2)]
         assert statuses in ([201, 201], [503, 201])
+
+
+def test_a_broken_database_gives_503_and_is_not_named_to_strangers(tmp_path):
+    with serving(f"sqlite:///{tmp_path}/private.db", "--public-read") as server:
+        with closing(Database(server.db_url)) as database, database.write() as connection:
+            connection.execute(text("ALTER TABLE runs RENAME TO gone"))
+            connection.execute(text("DROP TABLE sign_ins"))
+        stranger = {"Cookie": "ctrack=x", "Host": "ctrack.test"}
+        for path, headers in [("/api/v1/runs", {}), ("/api/v1/runs", stranger), ("/runs", stranger)]:
+            response = httpx.get(server.url + path, headers=headers)
+            assert response.status_code == 503 and "private.db" not in response.text
+        response = server.client.post("/api/v1/runs", json=make_document())
+        assert response.status_code == 503 and "private.db" in response.text
 
 
 def test_a_port_in_use_is_named(ctrack):

@@ -13,6 +13,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 
 from tracker.alerts import analyst
+from tracker.config import read_config
 from tracker.local import LocalBackend
 from tracker.server import api, api_docs, pages, sign_in, static
 from tracker.server.bodies import SmallBodies
@@ -22,6 +23,9 @@ from tracker.server.intake import Intake
 from tracker.server.problems import API_PREFIX, Problem, answer_errors
 from tracker.server.settings import Settings
 from tracker.thresholds import load_thresholds
+from tracker.worker.fleet import Fleet
+from tracker.worker.location import locate_queue
+from tracker.worker.notifier import NotificationsSection, Notifier
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -53,14 +57,21 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_api_route("/healthz", _healthz, methods=["GET", "HEAD"], include_in_schema=False)
     app.state.settings = settings
     app.state.thresholds = load_thresholds(settings.config)
+    notifier = Notifier(read_config(settings.config, NotificationsSection).notifications)
+    queue = locate_queue(settings.queue, settings.db)
     app.state.backend = LocalBackend(settings.db)
+    app.state.fleet = Fleet(app.state.backend.database, queue, notifier, settings.address)
     app.state.intake = Intake(app.state.backend, settings.db)
     return app
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    with closing(app.state.backend.database) as database, analyst(database, app.state.thresholds):
+    with (
+        closing(app.state.backend.database) as database,
+        analyst(database, app.state.thresholds),
+        app.state.fleet.watched(),
+    ):
         yield
 
 

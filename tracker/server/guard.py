@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tracker.errors import TrackerError
 from tracker.server.dependencies import Viewer, backend_of, settings_of
-from tracker.server.envelope import route_path
+from tracker.server.envelope import log, route_path
 from tracker.server.problems import problem
 from tracker.store import tokens
 
@@ -24,10 +24,12 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             request = Request(scope)
+            request.state.viewer = Viewer()
             try:
                 refusal = await _refusal(request)
             except TrackerError as error:
-                refusal = error.http_status, str(error)
+                log.error("%s", error)  # it names the database, and who is asking is not known
+                refusal = error.http_status, "the server cannot use its database"
             if refusal:
                 return await problem(request, *refusal)(scope, receive, send)
         return await self.app(scope, receive, send)

@@ -1,7 +1,7 @@
 """Takes in uploaded run documents, without letting one of them starve or swell the server."""
 
 import os
-import subprocess
+import signal
 import sys
 from collections.abc import AsyncIterator
 from typing import IO
@@ -11,9 +11,10 @@ import orjson
 from fastapi import HTTPException, Request
 
 from tracker.document import parse_run
-from tracker.errors import TrackerError
+from tracker.errors import TooLargeError, TrackerError
 from tracker.listings import Stored
 from tracker.local import LocalBackend
+from tracker.server import heavy_upload
 from tracker.server.bodies import body_chunks, spooled
 from tracker.weight import MAX_RUN_BYTES, Weight
 
@@ -50,14 +51,16 @@ class Intake:
         return Stored(id=run.id, created=self._backend.add_run(run))
 
     async def _store_apart(self, body: IO[bytes]) -> Stored:
-        command = [sys.executable, "-P", "-m", "tracker.server.heavy_upload"]
+        command = [sys.executable, "-P", "-m", heavy_upload.__name__]
+        # Each of NumPy's threads would reserve memory that counts against the limit.
+        environment = os.environ | {"CTRACK_DB": self._db_url, "OPENBLAS_NUM_THREADS": "1"}
         os.lseek(body.fileno(), 0, os.SEEK_SET)
-        try:
-            done = await anyio.run_process(
-                command, stdin=body, stderr=None, env=os.environ | {"CTRACK_DB": self._db_url}
-            )
-        except (OSError, subprocess.CalledProcessError) as error:
-            raise TrackerError("the server could not store a run this large; it may lack memory") from error
+        done = await anyio.run_process(command, stdin=body, stderr=None, env=environment, check=False)
+        if done.returncode == -signal.SIGABRT:
+            limit = heavy_upload.MAX_MEMORY_BYTES // 2**30
+            raise TooLargeError(f"body: it takes over {limit} GiB of memory; send it as several runs")
+        if done.returncode:
+            raise TrackerError("the server could not store a run this large; it may lack memory")
         answer = orjson.loads(done.stdout)
         if "detail" in answer:
             raise HTTPException(**answer)

@@ -12,7 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from tracker.errors import TrackerError
-from tracker.server.envelope import route_path
+from tracker.server.dependencies import viewer_of
+from tracker.server.envelope import log, route_path
 from tracker.server.pages.rendering import render
 
 API_PREFIX = "/api/v1"
@@ -48,6 +49,10 @@ def sign_in_page(request: Request, back: str = "/", fault: str | None = None, st
 def answer_errors(app: FastAPI) -> None:
     @app.exception_handler(TrackerError)
     async def tracker_error(request: Request, error: TrackerError) -> Response:
+        if error.http_status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            log.error("%s", error)
+            if viewer_of(request).name is None:  # it may name the database
+                return problem(request, error.http_status, "the server cannot answer now; its log says why")
         return problem(request, error.http_status, str(error))
 
     @app.exception_handler(HTTPException)

@@ -39,7 +39,10 @@ def serve(settings: Settings) -> None:
             ws="none",
             timeout_graceful_shutdown=_SHUTDOWN_WAIT_S,
         )
-        uvicorn.Server(config).run([listener])
+        server = uvicorn.Server(config)
+        server.run([listener])
+    if not server.started:
+        raise TrackerError("the server could not start")
 
 
 def _listen(settings: Settings) -> socket.socket:

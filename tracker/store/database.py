@@ -14,6 +14,12 @@ from tracker.store import schema
 
 _LOCK_WAIT_S = 120
 _WRITER_LOCK = int.from_bytes(b"ctrack")
+# A writer whose machine vanishes would otherwise keep the lock until TCP notices, hours later.
+_POSTGRES_TURN = (
+    f"SELECT set_config('lock_timeout', '{_LOCK_WAIT_S}s', true),"
+    " set_config('idle_in_transaction_session_timeout', '10min', true),"
+    f" pg_advisory_xact_lock({_WRITER_LOCK})"
+)
 _MOST_PARAMETERS = 10_000  # SQLite takes 32,766 in a statement, and PostgreSQL 65,535
 _PRAGMAS = (
     # A run adds a point to each of its series, so a commit rewrites a page for each. Small pages keep that
@@ -57,7 +63,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """Durable once the block ends, and undone if it raises."""
-        begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+        begin = "BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRES_TURN
         with self._writer, self._transaction(begin) as connection:
             yield connection
 

@@ -19,7 +19,9 @@ def runs(
     track: Annotated[str | None, typer.Option(metavar="NAME", help="Only this track, in its order.")] = None,
     machine: Annotated[str | None, typer.Option(metavar="NAME", help="Only this machine.")] = None,
     environment: Annotated[str | None, typer.Option(metavar="NAME", help="Only this environment.")] = None,
-    commit: Annotated[str | None, typer.Option(metavar="SHA", help="Only this commit.")] = None,
+    commit: Annotated[
+        str | None, typer.Option(metavar="SHA", help="Only this commit; its start will do.")
+    ] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=0, help="At most so many; 0 is all.")] = 50,
     json: options.Json = False,
     db: options.Db = None,
@@ -32,9 +34,9 @@ def runs(
     from tracker.cli.columns import print_columns
     from tracker.listings import RunFilter, checked
 
-    wanted = checked(RunFilter, track=track, machine=machine, environment=environment, commit=commit)
+    wanted = checked(RunFilter, track=track, machine=machine, environment=environment)
     with open_backend(db, server) as backend:
-        listed = all_runs(backend, wanted)
+        listed = (run for run in all_runs(backend, wanted) if (run.commit or "").startswith(commit or ""))
         found = list(islice(listed, limit or None))
         if json:
             for run in found:
@@ -42,7 +44,9 @@ def runs(
         elif found:
             print_columns(_COLUMNS, [_cells(run) for run in found])
         else:
-            typer.echo(f"No {'such ' * (wanted != RunFilter())}runs in {backend.name}.", err=True)
+            typer.echo(
+                f"No {'such ' * any((track, machine, environment, commit))}runs in {backend.name}.", err=True
+            )
         if next(listed, None):
             typer.echo(f"These are the newest {limit}; --limit 0 lists all.", err=True)
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from tracker.cli import options
+from tracker.cli.commands.worker import Queue
 
 app = typer.Typer()
 
@@ -25,6 +26,7 @@ def serve(
         ),
     ] = None,
     db: options.Db = None,
+    queue: Queue = None,
     config: options.Config = None,
 ) -> None:
     """Serve the dashboard and the API."""
@@ -32,6 +34,4 @@ def serve(
     from tracker.server import process
     from tracker.server.settings import Settings
 
-    process.serve(
-        Settings(db=database_url(db), host=host, port=port, public_read=public_read, url=url, config=config)
-    )
+    process.serve(Settings(database_url(db), host, port, public_read, url, config, queue))
