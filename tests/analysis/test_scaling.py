@@ -131,3 +131,14 @@ def test_findings_are_grouped_by_line_and_not_counted_once_a_sample():
         ("m.py:9", 3, ["c", "b"]),
         ("m.py:3", 1, ["a"]),
     ]
+
+
+def test_times_from_a_busy_machine_do_not_rule_out_linear():
+    def sample(cpu, wall):
+        return {"load": 1.6, "metrics": {"compile_time_s": wall, "first_call_s": wall, "cpu_time_s": cpu}}
+
+    taken = {64: sample(4.4, 15), 128: sample(8.5, 31), 256: sample(17, 101)}
+    run = make_run(results=[make_result(params={"T": size}, samples=[s] * 3) for size, s in taken.items()])
+    [fit] = explain(run).scaling
+    assert fit.low < 1 < fit.high
+    assert list(exponent_points(run.results)) == []

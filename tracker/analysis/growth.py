@@ -22,6 +22,8 @@ _MIXED_POWERS = np.array(
 # No compiler pass is plausibly polynomial beyond this, and three sizes cannot tell the shapes apart by fit.
 _STEEPEST_POLYNOMIAL = 4.5
 _NINETY_FIVE_PERCENT = 1.96
+# A larger rise that is within the noise is of unknown shape, which is not the same as flat.
+_MOST_FLAT = 0.05
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Growth:
 def fit_growth(sizes: Floats, costs: Floats, noise: float) -> Growth:
     """`sizes` ascend from above zero; `noise` is the relative standard error of one cost."""
     power = fit_power(sizes, costs, noise)
-    if len(sizes) < 3 or power.exponent <= 1:
+    if len(sizes) < 3 or power.low <= 1:
         return power
     rates = _E_FOLDINGS / (sizes[-1] - sizes[0])
     exponential = _Fits(np.exp(np.outer(rates, sizes - sizes[-1])), costs)
@@ -70,7 +72,8 @@ def fit_growth(sizes: Floats, costs: Floats, noise: float) -> Growth:
 
 def fit_power(sizes: Floats, costs: Floats, noise: float) -> Growth:
     """The polynomial shape, whether or not it is the better one."""
-    if costs[-1] - costs[0] <= _NINETY_FIVE_PERCENT * noise * np.hypot(costs[0], costs[-1]):
+    unseen = min(_NINETY_FIVE_PERCENT * noise, _MOST_FLAT)
+    if costs[-1] - costs[0] <= unseen * np.hypot(costs[0], costs[-1]):
         level = float(np.median(costs))
         return Growth("polynomial", 0.0, 0.0, 0.0, level, sizes[-1], np.array([[0.0, level, 0.0]]))
     fits = _Fits((sizes / sizes[-1]) ** _POWERS[:, None], costs, with_fixed=len(sizes) > 2)

@@ -16,6 +16,7 @@ from tracker.document import (
     MAX_CASE_KEY_BYTES,
     CaseKey,
     Result,
+    Sample,
     canonical_param,
     canonical_params,
     pool_results,
@@ -24,7 +25,8 @@ from tracker.metrics import EXPONENT_OF, PHASES, exponent_metric, metric_named
 
 SCALED_METRICS = ("compile_time_s", *PHASES, "graph_op_count", "python_calls")
 _MOST_SIZES = 64
-_USUAL_TIME_NOISE = 0.02  # assumed where no size has a second sample
+_USUAL_TIME_NOISE = 0.05  # assumed where no size has a second sample
+_BUSY_CORES = 0.5
 _LEAST_NOISE = 1e-4  # how closely calls repeat
 # Below this share of a compile's calls, a function's growth is mostly rounding.
 _LEAST_SHARE = 1e-4
@@ -90,7 +92,10 @@ class Sweep:
         if len(samples) < 2 or not all(0 <= v < 1e100 for values in samples.values() for v in values):
             return None
         costs = [statistics.median(values) for values in samples.values()]
-        noise = _time_noise(list(samples.values())) if metric_named(metric).kind == "time" else _LEAST_NOISE
+        noise = _LEAST_NOISE
+        if metric_named(metric).kind == "time":
+            waits = (_share_waited(sample) for result in self.results.values() for sample in result.samples)
+            noise = max(_time_noise(list(samples.values())), *waits)
         return np.array(list(samples), float), np.array(costs), noise
 
 
@@ -206,6 +211,12 @@ def _time_noise(samples: list[list[float]]) -> float:
     fewest = min(len(values) for values in samples)
     of_median = math.sqrt(squares / freedom * min(1, math.pi / 2 / fewest))
     return max(of_median * student_95(freedom) / student_95(10**6), _LEAST_NOISE)
+
+
+def _share_waited(sample: Sample) -> float:
+    """How much of its time a busy machine may have added, which repeating the sample would not show."""
+    wall, cpu = sample.metrics.get("first_call_s"), sample.metrics.get("cpu_time_s")
+    return 1 - cpu / wall if wall and cpu and (sample.load or 0) >= _BUSY_CORES else 0.0
 
 
 def _fitted(
