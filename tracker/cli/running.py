@@ -37,7 +37,9 @@ class RunCommand:
 
     def run(self, pythons: Sequence[str], workloads: Sequence[Workload], axes: Axes, options: Options) -> int:
         probes = list(
-            {probe.python: probe for probe in (Probe(p, options) for p in pythons or [None])}.values()
+            {
+                probe.python: probe for probe in (Probe(p, options) for p in pythons or [sys.executable])
+            }.values()
         )
         if len(probes) > 1 and self.labels.environment:
             raise InputError("--environment names one interpreter; several are named by their torch versions")

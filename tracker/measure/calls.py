@@ -1,6 +1,6 @@
 """Charges helpers' calls to the functions of the compiler, or of the user, that caused them."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,9 +27,10 @@ def charge_calls(
         moving = np.bincount(caller, moving[callee] * share, size)
         if moving.sum() < 0.01:
             break
-    totals: Counter[str] = Counter()
+    totals: dict[str, float] = defaultdict(float)
     for owner, amount in zip(owners, charged.tolist(), strict=True):
         if owner is not None:
             totals[storable(owner)] += amount
     totals[UNCHARGED] = round(sum(calls) - charged.sum())
-    return {name: round(amount) for name, amount in totals.most_common() if round(amount) > 0}
+    ranked = sorted(totals.items(), key=lambda item: item[1], reverse=True)
+    return {name: round(amount) for name, amount in ranked if round(amount) > 0}

@@ -79,7 +79,7 @@ def sweep(offer: Offer, axes: Axes) -> list[tuple[dict[str, Any], dict[str, Any]
     grids = [grid | given for grid in offer.grids]
     if sum(math.prod(map(len, grid.values())) for grid in grids) > MAX_CASES:
         raise InputError(f"{offer.name}: a sweep has at most {MAX_CASES:,} cases")
-    cases = {}
+    cases: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
     for grid in grids:
         _check_grid(offer, grid)
         for values in itertools.product(*grid.values()):

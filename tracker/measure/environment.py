@@ -19,6 +19,8 @@ from tracker.redaction import without_credentials
 _CACHE_SETTING = re.compile(
     r"(TORCH|TRITON).*(CACHE(?!_SIZE_LIMIT)|CACHING|REDIS|REMOTE|PGO|COMPILE_JOB_ID).*"
 )
+# What torch's config modules read when they are imported.
+READ_ON_IMPORT = rf"(?!{_CACHE_SETTING.pattern})(TORCHINDUCTOR|TORCHDYNAMO|TORCH_COMPILE)_\w+"
 # An allow-list, since any other variable may hold a secret.
 _RECORDED = re.compile(
     r"""

@@ -123,7 +123,7 @@ def default_track(folder: Path | None) -> str:
         return f"pr-{number}"
     # CI services check out a commit, not a branch.
     github = re.fullmatch(r"refs/heads/(.+)", os.environ.get("GITHUB_REF", ""))
-    branches = [folder and _git(folder, "branch", "--show-current"), github and github[1]]
+    branches = [_git(folder, "branch", "--show-current") if folder else None, github[1] if github else None]
     return next(filter(None, [*branches, *map(os.environ.get, _CI_BRANCHES)]), "main")[:200]
 
 

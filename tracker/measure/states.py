@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tracker.measure.environment import owned_caches
+from tracker.measure.environment import READ_ON_IMPORT, owned_caches
 from tracker.measure.options import Options
 from tracker.measure.parent import Outcome, Parent
 from tracker.measure.toolchain import ISA_FOLDER, Toolchain
@@ -29,6 +29,7 @@ class CacheStates:
         self._can_fork = parent.ask("import_dynamo")["can_fork"]
         self._facts: dict[str, Any] = {}
         self._warmed = False
+        self._exported: dict[str, dict[str, str]] = {}
         self._filled: dict[tuple[str, bool], Path] = {}
 
     def facts(self) -> dict[str, Any]:
@@ -53,6 +54,15 @@ class CacheStates:
     def sample(self, job: Mapping[str, Any], timeout: float, case: str) -> Outcome:
         self.warm_up()
         job = {**job, "owned_variables": list(owned_caches(self._caches))}
+        if job["file"] not in self._exported:
+            outcome = self._sample(job | {"read_on_import": READ_ON_IMPORT}, timeout, case)
+            if not outcome.answer:
+                return outcome
+            # The file sets variables that torch reads on import, so its samples need new processes.
+            self._exported[job["file"]] = outcome.answer
+        return self._sample(job, timeout, case)
+
+    def _sample(self, job: Mapping[str, Any], timeout: float, case: str) -> Outcome:
         if self._cache == "fresh":
             shutil.rmtree(folder := self._caches.with_name("fresh"), ignore_errors=True)
             return self._parent.run(job, timeout, self._new_process(job) | owned_caches(folder))
@@ -70,7 +80,7 @@ class CacheStates:
     def _cold(self, job: Mapping[str, Any], timeout: float) -> Outcome:
         self._empty_caches()
         warm_up = {"warm_up": True, "inductor": self._inductor, "isa_folder": str(self._isa)}
-        if not self._can_fork or self._order == "new-process":
+        if not self._can_fork or self._order == "new-process" or job["file"] in self._exported:
             return self._parent.run({**job, **warm_up}, timeout, self._new_process(job))
         threads = {} if job["counted"] else {"compile_threads": self._env.get(COMPILE_THREADS)}
         return self._parent.run({**job, **threads, **({} if self._warmed else warm_up)}, timeout, None)
@@ -87,14 +97,15 @@ class CacheStates:
         env |= owned_caches(folder) | {"TMPDIR": env["TMPDIR"]}  # the headers are shared
         if key not in self._filled:
             filling = self._parent.run({**job, "counted": False}, timeout, env)
-            if filling.status != "ok":
+            if filling.status != "ok" or filling.answer:
                 return filling
             self._settle_toolchain(whole=True)
             self._filled[key] = folder
         return self._parent.run(job, timeout, env)
 
     def _new_process(self, job: Mapping[str, Any]) -> dict[str, str]:
-        return self._env | ({COMPILE_THREADS: "1"} if job["counted"] else {})
+        threads = {COMPILE_THREADS: "1"} if job["counted"] else {}
+        return self._env | self._exported.get(job["file"], {}) | threads
 
     def _empty_caches(self) -> None:
         """In place, since the parent remembers paths. Only the toolchain stays."""

@@ -22,7 +22,7 @@ class Workload:
 
     def written_setup(self) -> dict[str, str]:
         """The backend and mode that the file spells out: all there is to go by if `build` failed."""
-        setup = {}
+        setup: dict[str, str] = {}
         with suppress(OSError, SyntaxError, ValueError):
             for node in ast.walk(ast.parse(self.path.read_bytes())):
                 match node:

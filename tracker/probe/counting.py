@@ -125,8 +125,8 @@ def _owning_file(filename: str) -> str | None:
         name = path.relative_to(torch_home).as_posix()
         if name.startswith(("torch/", "functorch/", "torchgen/")):
             return name if name.startswith(_COMPILER_FOLDERS) else None
-    foreign = [sysconfig.get_path("stdlib"), Path(__file__).parent, os.environ["TORCHINDUCTOR_CACHE_DIR"]]
-    foreign.append(os.environ["TMPDIR"])
+    foreign = [sysconfig.get_path("stdlib"), str(Path(__file__).parent)]
+    foreign += [os.environ[name] for name in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TMPDIR")]
     installed = {"site-packages", "dist-packages"} & set(path.parts)
     if installed or not path.is_absolute() or any(Path(folder) in path.parents for folder in foreign):
         return None

@@ -6,6 +6,7 @@ import faulthandler
 import gc
 import os
 import random
+import re
 import signal
 import sys
 import time
@@ -72,13 +73,20 @@ def _name_gpu(job: Job, emit: Emit) -> str:
     return str(torch.cuda.get_device_name())
 
 
-def _sample(job: Job, emit: Emit) -> None:
+def _sample(job: Job, emit: Emit) -> dict[str, str] | None:
+    """If the workload's file exports settings that torch has already read, it returns them instead."""
     device = job["device"]
     owned = {name: os.environ[name] for name in job["owned_variables"]}
     CompileWrapper(emit, job["backend"], job["mode"]).install()
     captured = capture.install(emit)
     _seed()
+    before = dict(os.environ)
     module = workload.load(job["file"], job["import_paths"], job["built_in"])
+    exported = {name: value for name, value in os.environ.items() if before.get(name) != value}
+    pattern = job.get("read_on_import", "")
+    too_late = {name: exported[name] for name in exported if re.fullmatch(pattern, name)}
+    if too_late:
+        return too_late
     os.environ.update(owned)  # a project that names its own cache folder would be warm from the second sample
     _seed()
     step = workload.build(module, device, job["params"])
@@ -86,12 +94,13 @@ def _sample(job: Job, emit: Emit) -> None:
     gc.collect()
     if job["counted"]:
         emit("calls", **count_calls(step))
-        return
+        return None
     emit("first_step", metrics=_time_first_step(step, device))
     for _ in range(workload.steps(module) - 1):
         step()
     _synchronize(device)
     captured.flush()
+    return None
 
 
 def _time_first_step(step: Callable[[], Any], device: str) -> dict[str, float]:

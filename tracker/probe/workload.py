@@ -21,7 +21,8 @@ class BadWorkloadError(Exception):
 def load(file: str, import_paths: list[str], built_in: bool) -> ModuleType:
     """A file within a package is loaded as part of it, so that relative imports work."""
     path = Path(file)
-    root, package = path.parent, []
+    root = path.parent
+    package: list[str] = []
     while not built_in and (root / "__init__.py").exists() and root.name.isidentifier():
         package.insert(0, root.name)
         root = root.parent

@@ -1,5 +1,7 @@
 """ctrack doctor"""
 
+import sys
+
 import typer
 
 from tracker.cli import measuring, options
@@ -22,7 +24,7 @@ def doctor(
     from tracker.measure.checks import check_environment, check_host
 
     failed = []
-    environments = [check_environment(python, device) for python in pythons or [None]]
+    environments = [check_environment(python, device) for python in pythons or [sys.executable]]
     for subject, verdict, detail in chain(check_host(db, server), *environments):
         lines = [printable(line) for line in detail.splitlines() if line.strip()]
         print(f"{verdict:<8}{subject:<14}" + f"\n{'':<22}".join(lines), flush=True)
