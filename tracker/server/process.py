@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import socket
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import uvicorn
@@ -21,13 +22,13 @@ def serve(settings: Settings) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("tracker").setLevel(logging.INFO)
     with _listen(settings) as listener:
+        settings = replace(settings, port=listener.getsockname()[1])
         app = create_app(settings)
         database = app.state.backend.database
         warm(database)
-        url = (settings.url or _address(listener)).rstrip("/")
-        print(f"Serving {database.name} at {_address(listener)}")
+        print(f"Serving {database.name} at {replace(settings, url=None).address}")
         code = tokens.create_link(database, datetime.now(UTC))
-        print(f"Sign in with this link, which works once: {url}/sign-in?code={code}", flush=True)
+        print(f"Sign in with this link, which works once: {settings.address}/sign-in?code={code}", flush=True)
         # Or the collector would search each document and all that was imported for cycles, again and again.
         gc.freeze()
         gc.set_threshold(20_000)
@@ -50,17 +51,10 @@ def _listen(settings: Settings) -> socket.socket:
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise TrackerError(
             f"cannot listen on {settings.host}, port {settings.port}: {cause}. See --host and --port."
         ) from None
     # Connections inherit it. Without it, an answer's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def _address(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    if host in ("0.0.0.0", "::"):
-        host = socket.gethostname()
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -38,7 +38,7 @@ class Database:
     """Opening brings the schema up to date. Writers take turns, across processes; readers never wait."""
 
     def __init__(self, url: str) -> None:
-        parsed = _parse(url)
+        parsed = parse_url(url)
         self.name = parsed.set(query={}).render_as_string(hide_password=True)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         self._engine = _sqlite_engine(parsed) if self.is_sqlite else _postgres_engine(parsed)
@@ -105,7 +105,7 @@ def insert_rows(connection: Connection, table: str, columns: Sequence[str], rows
         raise exc.DBAPIError.instance(statement, None, error, driver_error) from error
 
 
-def _parse(url: str) -> URL:
+def parse_url(url: str) -> URL:
     usage = "a database URL is sqlite:///FILE or postgresql://USER@HOST/NAME"
     try:
         parsed = make_url(url)
@@ -160,3 +160,6 @@ def _postgres_engine(url: URL) -> Engine:
         raise TrackerError(
             "PostgreSQL needs its driver: install compile-tracker with the extra [postgres]"
         ) from None
+
+
+_parse = parse_url
