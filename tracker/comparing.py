@@ -50,7 +50,7 @@ class _Side:
 
 def compare_named(
     backend: Backend | None,
-    base: str | Run,
+    base: str | Run | None,
     head: str | Run,
     thresholds: Thresholds,
     ancestry: Ancestry | None = None,
@@ -65,6 +65,8 @@ def compare_named(
         return _by_id(backend, name) or on_track(backend, name)
 
     after = find(head, _newest)
+    if base is None:
+        return compare_without_base(after.pooled(), thresholds, "There is no base.")
     try:
         before = find(base, partial(_base_on_track, after=after, ancestry=ancestry))
     except NotFoundError as error:

@@ -8,8 +8,10 @@ from statistics import NormalDist, fmean, geometric_mean, median
 
 Values = Sequence[float]
 
-# The chance that noise fails a whole comparison, however many rows it has and however often `ab` looks.
+# The chance that noise fails a whole comparison, however many rows it has.
 FALSE_ALARM = 0.005
+# That of `ab`, over all its looks. It can afford less, since it takes more samples when in doubt.
+FALSE_ALARM_IN_PAIRS = 0.002
 # The doubt that `ab` may have about which side of the threshold a change is on, when it stops early.
 DOUBT = 0.05
 MAX_PAIRS = 20
@@ -69,7 +71,8 @@ def between_pairs(base: Values, head: Values, tests: int) -> Estimate:
     """Samples taken in turn, so that drift cancels within each pair.
 
     A trimmed mean with its winsorized error (Tukey and McLaughlin, 1963) lets a few disturbed pairs cost
-    little. The chance of a false alarm is split evenly over the rows and over every look that may be taken.
+    little. The chance of a false alarm is split over the rows. Half goes to the last look, which has the most
+    to go by, and the earlier looks share the rest.
     """
     differences = [after - before for before, after in zip(*_scaled(base, head), strict=True)]
     pairs = len(differences)
@@ -84,7 +87,7 @@ def between_pairs(base: Values, head: Values, tests: int) -> Estimate:
     centre = fmean(winsorized)
     squares = sum((value - centre) ** 2 for value in winsorized)
     error = math.sqrt(max(squares / (len(kept) - 1), 2 * LEAST_NOISE**2) / len(kept))
-    chance = FALSE_ALARM / (tests * (MAX_PAIRS - FIRST_LOOK + 1))
+    chance = FALSE_ALARM_IN_PAIRS / tests / 2 / (1 if pairs >= MAX_PAIRS else MAX_PAIRS - FIRST_LOOK)
     margin, doubt = (error * student_quantile(tail, len(kept) - 1) for tail in (chance, DOUBT))
     # With few pairs, t allows for noise that no machine has, and would leave a tenfold rise in doubt.
     worst_error = max(4 * error, WORST_PAIR_NOISE / math.sqrt(len(kept)))

@@ -10,6 +10,7 @@ from typing import Any
 
 from tracker.analysis import comparison_noise as noise
 from tracker.analysis.comparison_model import Row, Verdict
+from tracker.analysis.payoff import median_of
 from tracker.display import format_value
 from tracker.document import CaseKey, Result, values_by_metric
 from tracker.metrics import STATUS, Kind, metric_named
@@ -79,6 +80,8 @@ def judge_metrics(
             else:
                 _judge_exact(case, metric, rule)
     failing = {case.key for case in cases if any(row.verdict == "regression" for row in case.rows)}
+    # Beside other news, a gain that more pairs might prove would not change the verdict.
+    seek_gain = not final and all(row.verdict == "unchanged" for case in cases for row in case.rows)
     tests = sum(map(len, noisy.values()))
     for (metric, under_load), group in noisy.items():
         if paired:
@@ -92,7 +95,7 @@ def judge_metrics(
                 estimate = replace(estimate, margin=estimate.doubt)
             elif not paired and cores and _drift(metric, under_load):
                 estimate = replace(estimate, margin=estimate.margin + _crowding(case, cores))
-            _judge_noisy(case, metric, rule, estimate, final)
+            _judge_noisy(case, metric, rule, estimate, final, seek_gain)
 
 
 def _judge_exact(case: Case, metric: str, rule: Rule) -> None:
@@ -104,14 +107,16 @@ def _judge_exact(case: Case, metric: str, rule: Rule) -> None:
     _add(case, metric, rule, base, head, verdict)
 
 
-def _judge_noisy(case: Case, metric: str, rule: Rule, estimate: noise.Estimate, final: bool) -> None:
+def _judge_noisy(
+    case: Case, metric: str, rule: Rule, estimate: noise.Estimate, final: bool, seek_gain: bool
+) -> None:
     base, head = estimate.base, estimate.head
     verdict = _by_size(rule, base, head)
     if verdict != "unchanged" and abs(estimate.change) <= estimate.margin:
-        verdict = "unchanged" if verdict == "improvement" and final else "inconclusive"
+        verdict = "inconclusive" if verdict != "improvement" or seek_gain else "unchanged"
     if not final and _could_cross_threshold(rule, estimate):
         verdict = "inconclusive"
-    margin = math.expm1(estimate.margin) if estimate.margin < 100 else None
+    margin = abs(math.expm1(math.copysign(estimate.margin, head - base))) if estimate.margin < 100 else None
     _add(case, metric, rule, base, head, verdict, margin)
     case.rows[-1].open = verdict == "inconclusive"
 
@@ -176,7 +181,10 @@ def _crowding(case: Case, cores: int) -> float:
 
     def share(result: Result) -> float:
         loads = [sample.load for sample in result.samples if sample.load and not sample.counted]
-        return min(max(cores - median(loads), 0.1), 1.0) if loads else 1.0
+        used, waited = (median_of(result, metric) for metric in ("cpu_time_s", "first_call_s"))
+        # Under a CPU quota the load is that of more cores than ours, so what it really got counts too.
+        least = used / waited if used and waited else 0.1
+        return min(max(cores - median(loads), least), 1.0) if loads else 1.0
 
     return abs(math.log(share(case.head) / share(case.base or case.head)))
 

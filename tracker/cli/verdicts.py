@@ -50,7 +50,7 @@ def conclude(
     raise typer.Exit(status)
 
 
-def read_named(name: str, may_be_missing: bool = False) -> Run | str:
+def read_named(name: str) -> Run | str:
     """The document if the name is a file's, otherwise the name."""
     from tracker.document import parse_run
 
@@ -62,6 +62,6 @@ def read_named(name: str, may_be_missing: bool = False) -> Run | str:
         raise InputError(f"{name[:200]}: {error.strerror}") from None
     except (InputError, UnicodeError) as error:
         raise InputError(f"{name}: not a run document: {error}") from None
-    if path.suffix in (".json", ".jsonl") and not may_be_missing:
+    if path.suffix in (".json", ".jsonl"):
         raise NotFoundError(f"{name}: no such file")
     return name

@@ -1,7 +1,7 @@
 """Finds the first bad one in a line of commits or of interpreters."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from tracker.analysis.comparison_model import COMPILED_FUNCTIONS, Comparison, Row
 from tracker.analysis.comparison_rows import NOISY
-from tracker.document import canonical_param
+from tracker.document import CaseKey
 from tracker.errors import InputError, TrackerError
 from tracker.experiments.ab import compare_sides, plan_cases
 from tracker.experiments.repository import GitError
@@ -113,7 +113,7 @@ def _bisect(experiment: Experiment, good: Revision, line: Sequence[Revision]) ->
         with open_sides(experiment, line[-1]) as (head,):
             cases = plan_cases(experiment, base, head)
             ends = compare_sides(experiment, base, head, cases)
-        symptom = _symptom(ends, cases)
+            symptom = _symptom(ends, {head.result(case, []).key: case for case in cases})
         record(-1, "bad", describe_row(symptom.rows[0]))
 
         def test(index: int) -> Outcome:
@@ -136,7 +136,7 @@ def _bisect(experiment: Experiment, good: Revision, line: Sequence[Revision]) ->
     )
 
 
-def _symptom(ends: Comparison, cases: Sequence[Case]) -> _Symptom:
+def _symptom(ends: Comparison, cases: Mapping[CaseKey, Case]) -> _Symptom:
     # A row that is past its budget at both ends began at no commit between them.
     rows = [
         row for row in ends.rows if row.verdict == "regression" and row.base is not None and _rise(row) > 0
@@ -148,9 +148,7 @@ def _symptom(ends: Comparison, cases: Sequence[Case]) -> _Symptom:
     # An exact row needs no repeats and cannot mislead, so it is preferred if it shows much of the rise.
     worst = max(map(_rise, rows))
     rows.sort(key=lambda row: _is_noisy(row.metric) or _rise(row) < worst / 2)
-    params = rows[0].params
-    case = next(c for c in cases if {k: canonical_param(v) for k, v in c.params.items()} == params)
-    return _Symptom(case, rows)
+    return _Symptom(cases[rows[0].case], rows)
 
 
 def _examine(experiment: Experiment, base: Side, side: Side, symptom: _Symptom) -> tuple[Outcome, str]:

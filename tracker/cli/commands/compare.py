@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from tracker.cli import options, verdicts
+from tracker.errors import NotFoundError
 
 app = typer.Typer()
 
@@ -31,7 +32,13 @@ def compare(
 
     verdicts.check_format(form, as_json)
     thresholds = load_thresholds(config)
-    before, after = verdicts.read_named(base, may_be_missing=allow_missing_base), verdicts.read_named(head)
+    after = verdicts.read_named(head)
+    try:
+        before = verdicts.read_named(base)
+    except NotFoundError:
+        if not allow_missing_base:
+            raise
+        before = None
     with ExitStack() as stack:
         stored = isinstance(before, str) or isinstance(after, str)
         backend = stack.enter_context(open_backend(db, server)) if stored else None

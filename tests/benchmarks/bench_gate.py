@@ -1,0 +1,109 @@
+"""Real trials of `ctrack ab` and `ctrack bisect`, each through the command with its defaults.
+
+CTRACK_BENCH_GATE picks parts (itself,work,sleep,transformer,bisect). CTRACK_BENCH_TRIALS caps the repeats.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from tests.benchmarks.figures import report
+from tests.projects import PULL_REQUESTS, TRANSFORMER, Project, chain_files, transformer_files
+
+CHAIN_LENGTH = 20
+
+
+def ctrack(project, *arguments):
+    command = [Path(sys.executable).with_name("ctrack"), *arguments, "--json"]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    if done.returncode > 1:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout)
+
+
+def trials(project, wanted):
+    """The working tree against its commit."""
+    count = min(wanted, int(os.environ.get("CTRACK_BENCH_TRIALS", wanted)))
+    return [ctrack(project, "ab", "chain.py", "--base-ref", "HEAD") for _ in range(count)]
+
+
+def report_trials(name, answers, verdict, metric, **target):
+    hits = sum(answer["verdict"] == verdict for answer in answers)
+    report(f"{name}: {verdict} in {hits} of {len(answers)}", hits / len(answers), **target)
+    changes = [row["worsening"] for answer in answers for row in answer["rows"] if row["metric"] == metric]
+    report(f"{name}: median change of {metric}", 100 * median(changes), "%")
+    report(f"{name}: median pairs", median(answer["pairs"] for answer in answers))
+
+
+def committed_chain(project, metric):
+    project.commit(chain_files(CHAIN_LENGTH))
+    run = ctrack(
+        project, "run", "chain.py", "--samples", "7", "--db", f"sqlite:///{project.root}/.git/runs.db"
+    )
+    return median(s["metrics"][metric] for s in run["results"][0]["samples"] if metric in s["metrics"])
+
+
+@contextmanager
+def other_core_busy():
+    with subprocess.Popen([sys.executable, "-c", "while True: sum(range(10**6))"]) as spinner:
+        try:
+            yield
+        finally:
+            spinner.kill()
+
+
+def itself(project):
+    project.commit(chain_files(CHAIN_LENGTH))
+    with other_core_busy():
+        report_trials("Against itself, busy", trials(project, 20), "regression", "compile_time_s", at_most=0)
+
+
+def work(project):
+    calls = committed_chain(project, "python_calls")
+    for percent, verdict in ((2, "warning"), (6, "regression")):
+        project.write(chain_files(CHAIN_LENGTH, calls=round(calls * percent / 100)))
+        report_trials(f"{percent}% more work", trials(project, 10), verdict, "python_calls", at_least=1)
+
+
+def sleep(project):
+    project.write(chain_files(CHAIN_LENGTH, sleep=0.15 * committed_chain(project, "compile_time_s")))
+    report_trials("Sleeps 15%", trials(project, 10), "regression", "compile_time_s", at_least=0.9)
+
+
+def transformer(project):
+    """With Inductor, as a team would run it."""
+    project.commit(transformer_files(model=TRANSFORMER))
+    causes = {
+        "item": lambda answer: "item" in json.dumps(answer["graph_breaks"]),
+        "counter": lambda answer: "seen" in json.dumps(answer["recompiles"]),
+        "lost": lambda answer: answer["rows"][0]["note"] == "no longer compiled: forward in model.py",
+    }
+    for name, model in PULL_REQUESTS.items():
+        project.write(transformer_files(model=model))
+        answer = ctrack(project, "ab", "bench/train.py", "--base-ref", "HEAD")
+        failed = answer["verdict"] == "regression"
+        label = f"Transformer, {name}: {answer['verdict']} after {answer['pairs']} pairs"
+        if name in causes:
+            report(f"{label}, cause named", failed and causes[name](answer), at_least=1)
+        else:
+            report(f"{label}, passes", not failed, at_least=1)
+
+
+def bisect(project):
+    good = project.commit(chain_files())
+    commits = [project.commit(chain_files(calls=50_000 * (index >= 21))) for index in range(32)]
+    answer = ctrack(project, "bisect", "chain.py", "--good", good, "--bad", commits[-1])
+    report("Bisect among 32: the planted commit is found", answer["first_bad"] == commits[21], at_least=1)
+    report("Bisect among 32: comparisons", answer["comparisons"], at_most=7)
+
+
+def main():
+    parts = {part.__name__: part for part in (itself, work, sleep, transformer, bisect)}
+    for name in os.environ.get("CTRACK_BENCH_GATE", ",".join(parts)).split(","):
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Project(folder))
