@@ -29,7 +29,7 @@ class CompileWrapper:
 
         @functools.wraps(self._compile)
         def compile(model: Any = None, **arguments: Any) -> Any:
-            if tracing() or _is_torch_itself(sys._getframe(1).f_globals.get("__name__", "")):
+            if tracing() or is_torch_itself(sys._getframe(1).f_globals.get("__name__", "")):
                 return self._compile(model, **arguments)
             if model is None:
                 return functools.partial(self._compile_as_asked, **arguments)
@@ -53,7 +53,7 @@ class CompileWrapper:
         backend_class.__call__ = announce_and_call
 
     def _compile_as_asked(self, model: Any, **arguments: Any) -> Any:
-        if self._backend and self._backend != _backend_name(arguments):
+        if self._backend and self._backend != backend_name(arguments):
             # A mode and options belong to the backend that they were written for.
             arguments.update(backend=self._backend, mode=None, options=None)
         mode = self._mode or arguments.get("mode") or "default"
@@ -61,7 +61,7 @@ class CompileWrapper:
             arguments["options"] = {**arguments["options"], **torch._inductor.list_mode_options(mode)}
         elif self._mode:
             arguments.update(mode=mode, options=None)
-        self._asked = {"backend": _backend_name(arguments), "mode": mode}
+        self._asked = {"backend": backend_name(arguments), "mode": mode}
         self._emit("setup", ran=False, **self._asked)
         try:
             return self._compile(model, **arguments)
@@ -79,12 +79,12 @@ def check_setup(backend: str | None, mode: str | None) -> None:
         raise BadWorkloadError(f"there is no mode {mode!r}. There are: {', '.join(modes)}")
 
 
-def _is_torch_itself(caller: str) -> bool:
+def is_torch_itself(caller: str) -> bool:
     """torch.cond and flex_attention depend on the backend that they ask for. Module.compile does not."""
     return caller.partition(".")[0] == "torch" and caller != "torch.nn.modules.module"
 
 
-def _backend_name(arguments: dict[str, Any]) -> str:
+def backend_name(arguments: dict[str, Any]) -> str:
     backend = arguments.get("backend") or "inductor"
     if isinstance(backend, str):
         return backend

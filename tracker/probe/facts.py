@@ -6,6 +6,7 @@ import json
 import platform
 import re
 import sys
+import warnings
 from typing import Any
 
 # Where files go and how many workers there are differ between runs, and do not change the compiled code.
@@ -16,10 +17,11 @@ _SCALARS = (bool, int, float, str, type(None))
 def environment_facts() -> dict[str, Any]:
     """Fields of document.Environment. torch must be imported already."""
     torch = sys.modules["torch"]
+    commit = getattr(torch.version, "git_version", None) or ""
     configs = {name: sys.modules.get(f"torch._{name}.config") for name in ("dynamo", "inductor", "functorch")}
     return {
         "torch": str(torch.__version__),
-        "torch_commit": getattr(torch.version, "git_version", None) or None,
+        "torch_commit": commit if re.fullmatch("[0-9a-f]{7,}", commit) else None,  # conda's is "Unknown"
         "python": platform.python_version(),
         "cuda": torch.version.cuda,
         "triton": getattr(sys.modules.get("triton"), "__version__", None),
@@ -42,7 +44,9 @@ def _dump(config: Any) -> str:
     values = {}
     for name in getattr(config, "_config", ()):
         if not _INCIDENTAL.search(name):
-            value = getattr(config, name, None)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # about names that are deprecated
+                value = getattr(config, name, None)
             items = value if isinstance(value, (list, tuple)) else [value]
             if all(isinstance(item, _SCALARS) for item in items):
                 values[name] = value
