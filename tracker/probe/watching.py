@@ -15,7 +15,7 @@ import warnings
 from typing import Any, Callable
 
 from . import capture
-from .compiling import _backend_name, _is_torch_itself
+from .compiling import backend_name, is_torch_itself
 from .events import event_writer
 from .facts import environment_facts
 from .hooks import after, when_imported
@@ -58,12 +58,12 @@ class Watcher:
     def _on_asked(self, wrapper: Any, backend: Any, mode: str | None = None, *_: Any) -> None:
         frame: Any = sys._getframe()
         while frame.f_back and frame.f_globals.get("__name__", "").startswith((__package__, "torch")):
-            if frame.f_globals["__name__"].startswith("torch.") and _is_torch_itself(
+            if frame.f_globals["__name__"].startswith("torch.") and is_torch_itself(
                 frame.f_globals["__name__"]
             ):
                 return
             frame = frame.f_back
-        wrapper.ctrack_setup = {"backend": _backend_name({"backend": backend}), "mode": mode or "default"}
+        wrapper.ctrack_setup = {"backend": backend_name({"backend": backend}), "mode": mode or "default"}
         self.emit("setup", ran=False, **wrapper.ctrack_setup)
 
     def _on_backend_call(self, wrapper: Any, *_: Any) -> None:
