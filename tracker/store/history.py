@@ -31,12 +31,8 @@ class Readings(NamedTuple):
     under_load: Sequence[bool | None] = ()
 
 
-class Place(NamedTuple):
-    run: str
-    microseconds: int
-    commit: str | None
-    torch: str | None
-
+# A run's id, the time of its position in milliseconds, its commit and its torch.
+Place = tuple[str, int, str | None, str | None]
 
 _point, _count, _ops = aliased(PointRow), aliased(PointRow), aliased(PointRow)
 _READINGS = (
@@ -63,7 +59,7 @@ _PLACES = (
     select(
         RunRow.number,
         RunRow.id,
-        type_coerce(PositionRow.time, BigInteger),
+        type_coerce(PositionRow.time, BigInteger) // 1000,
         PositionRow.commit_sha,
         PositionRow.torch,
     )
@@ -133,15 +129,15 @@ def read_case(
 def read_places(connection: Connection, runs: list[int]) -> dict[int, Place]:
     """By run number."""
     return {
-        row[0]: Place._make(row[1:])
+        number: (run, time, commit, torch)
         for batch in batches(runs)
-        for row in connection.execute(_PLACES, {"runs": batch}).all()
+        for number, run, time, commit, torch in connection.execute(_PLACES, {"runs": batch}).all()
     }
 
 
 def torch_versions(connection: Connection, line: int, first: bytes, last: bytes) -> dict[bytes, str | None]:
     rows = connection.execute(_TORCH, {"line": line, "first": first, "last": last}).all()
-    return {key: torch for key, torch in rows}
+    return {row[0]: row[1] for row in rows}
 
 
 def first_key_since(connection: Connection, line: int, time: datetime) -> bytes | None:

@@ -28,9 +28,9 @@ for (const label of document.querySelectorAll("[data-live] label")) {
 addEventListener("pageshow", () => document.querySelectorAll("[data-live]").forEach((form) => form.reset()));
 
 async function copy(button) {
-  if (navigator.clipboard) {
+  try {
     await navigator.clipboard.writeText(button.dataset.copy);
-  } else {
+  } catch {
     // Over plain HTTP to another machine, browsers offer only this way.
     const holder = document.body.appendChild(Object.assign(document.createElement("textarea"), { value: button.dataset.copy }));
     holder.style.position = "fixed";

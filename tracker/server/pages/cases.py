@@ -12,6 +12,9 @@ from tracker.metrics import METRICS, metric_named
 from tracker.server.pages.views import query_string
 
 NOTHING_COMPILED = "nothing compiled"
+# These backends are there to be compared with, and are not meant to call on torch.compile.
+BASELINES = ("none", "torchscript")
+BASELINE = "baseline"
 # What a workload is known by: the first of these that it has.
 HEADLINE_METRICS = ("compile_time_s", "compilation_latency", "compile_time_instruction_count")
 Style = tuple[int, int]  # a colour and a dash

@@ -24,7 +24,7 @@ from tracker.server.pages.views import PageNumber, Slice, View
 from tracker.store import history
 from tracker.store.database import Database
 
-CASES_A_PAGE = 20
+CASES_A_PAGE = 12
 UNCHANGED_A_PAGE = 50
 _CASES_WHEN_UNCHANGED = 6
 router = APIRouter()
@@ -42,6 +42,10 @@ class ComparedCase:
     base: CaseSummary | None
     head: CaseSummary
     rows: list[Row] = field(default_factory=list)
+
+    @property
+    def longest(self) -> float:
+        return max(side.seconds or 0 for side in (self.base, self.head) if side)
 
 
 class _OneRequest(LocalBackend):
@@ -111,7 +115,6 @@ def compare_context(
         "has_changes": bool(changed),
         "cases": cases,
         "part": part,
-        "longest": max((side.seconds or 0 for side in sides), default=0),
         "phases": [phase for phase in PHASES if any(side.medians.get(phase) for side in sides)],
         "unchanged": unchanged[rest.start : rest.stop],
         "rest": rest,

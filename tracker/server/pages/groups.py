@@ -1,17 +1,20 @@
 """Which workloads and lines a page shows when nobody has chosen."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
+from tracker.alert_listings import Alert, AlertFilter
 from tracker.metrics import METRICS
 from tracker.server.pages.cases import HEADLINE_METRICS
-from tracker.store import catalog
+from tracker.store import alerts, catalog
 from tracker.store.catalog import Group, Line
+from tracker.store.database import Database
 
 _LINES_READ = 40
 _TRACKS_A_WORKLOAD = 3
+_ALERTS_READ, _CHANGES_READ = 12, 30
 
 
 def choose_groups(
@@ -24,7 +27,7 @@ def choose_groups(
 ) -> tuple[list[Line], list[Group]]:
     """The lines to offer, and the groups to show.
 
-    Branches pile up, so a workload is shown on its leading tracks, and on a pull request only for want of those.
+    Branches pile up, so a workload gets only its leading tracks, and pull requests only if there is no other.
     """
     offered = lines = catalog.find_lines(connection, workloads)
     if track or machine:
@@ -41,6 +44,24 @@ def choose_groups(
             seen.add(place)
             groups.append(group)
     return offered, groups
+
+
+def alerted_first(groups: list[Group], worst: Sequence[Alert]) -> None:
+    groups.sort(key=lambda group: worst.index(alert) if (alert := alert_of(group, worst)) else len(worst))
+
+
+def alert_of(group: Group, worst: Sequence[Alert]) -> Alert | None:
+    for alert in worst:
+        if (alert.track, alert.machine, alert.environment or "") == group.line[1:4] and any(
+            change.workload == group.workload for change in alert.changes
+        ):
+            return alert
+    return None
+
+
+def worst_open_alerts(database: Database) -> list[Alert]:
+    wanted = AlertFilter(state=["open"], order="worst", limit=_ALERTS_READ)
+    return alerts.list_alerts(database, wanted, most_changes=_CHANGES_READ).items
 
 
 def headline_metric(connection: Connection, group: Group) -> str:

@@ -1,5 +1,6 @@
 """The Overview page: whether compiling got slower, where, since when and why."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -10,7 +11,7 @@ from tracker.metrics import STATUS
 from tracker.server.dependencies import DatabaseDep, ThresholdsDep
 from tracker.server.pages import growth_figures as figures
 from tracker.server.pages.cases import HEADLINE_METRICS
-from tracker.server.pages.groups import choose_groups
+from tracker.server.pages.groups import alerted_first, choose_groups, worst_open_alerts
 from tracker.server.pages.rendering import render
 from tracker.server.pages.scaling import SWEEPS_A_PAGE, latest_sweeps
 from tracker.server.pages.standings import RECENT_POINTS, failures, standings
@@ -20,9 +21,10 @@ from tracker.store import alerts, catalog, runs
 from tracker.store.catalog import Group, Latest
 from tracker.store.database import Database
 from tracker.store.history import COUNTS
+from tracker.store.workers import list_workers
 
 ALERTS_SHOWN = 5
-WORKLOADS_A_PAGE = 25
+WORKLOADS_A_PAGE = 20
 router = APIRouter()
 
 
@@ -33,21 +35,20 @@ class OverviewView(View):
 @router.get("/")
 def overview(request: Request, database: DatabaseDep, thresholds: ThresholdsDep) -> Response:
     view = OverviewView.of(request)
-    wanted = AlertFilter(state=["open"], order="worst", limit=ALERTS_SHOWN)
-    worst = alerts.list_alerts(database, wanted, most_changes=50).items
-    alerted = {change.series_id for alert in worst for change in alert.changes}
+    worst = worst_open_alerts(database)
     with database.read() as connection:
         _, groups = choose_groups(connection, [*HEADLINE_METRICS, *COUNTS])
         statuses = catalog.latest_points(connection, [s[STATUS] for g in groups for s in g.cases.values()])
-        groups.sort(key=lambda group: all(alerted.isdisjoint(s.values()) for s in group.cases.values()))
+        alerted_first(groups, worst)
         part = Slice(total=len(groups), size=WORKLOADS_A_PAGE, asked=view.page)
-        shown = list(standings(connection, groups[part.start : part.stop], statuses, alerted))
+        shown = list(standings(connection, groups[part.start : part.stop], statuses, worst))
     return render(
         request,
         "overview.html",
         view=view,
+        workers=list_workers(database, datetime.now(UTC)),
         newest=next(iter(runs.list_runs(database, RunFilter(limit=1)).items), None),
-        stories=tell(database, thresholds, worst, explained=1),
+        stories=tell(database, thresholds, worst[:ALERTS_SHOWN], explained=1),
         regressions=alerts.count_alerts(database, AlertFilter(state=["open"], severity="regression")),
         warnings=alerts.count_alerts(database, AlertFilter(state=["open"], severity="warning")),
         acknowledged=alerts.count_alerts(database, AlertFilter(state=["acknowledged"], still_worse=True)),

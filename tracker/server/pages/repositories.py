@@ -3,7 +3,7 @@
 import re
 
 _HOST = r"(?P<host>[A-Za-z0-9][A-Za-z0-9.-]*)"
-_PATH = r"(?P<path>[\w.~-]+(?:/[\w.~-]+)*?)(?:\.git)?/?"
+_PATH = r"(?P<path>[\w.~-][\w.~/-]*?)(?:\.git)?/?"
 _REMOTES = [
     re.compile(pattern, re.ASCII)
     for pattern in (

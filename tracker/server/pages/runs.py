@@ -62,19 +62,20 @@ def run_context(database: Database, run: Run, view: RunView) -> dict[str, Any]:
     numbers = {key: number for number, key in enumerate(keys, 1)}
     workloads = list(dict.fromkeys(key.workload for key in keys))
     listed = [key for key in keys if view.workload in (None, key.workload)]
-    listed.sort(key=lambda key: cases[key].trouble in (None, "skipped") or len(listed) <= CASES_A_PAGE)
+    if len(listed) > CASES_A_PAGE:
+        listed.sort(key=lambda key: cases[key].is_fine)
     part = Slice(total=len(listed), size=CASES_A_PAGE, asked=view.page)
     listed = listed[part.start : part.stop]
     if view.case:
         detailed = keys[view.case - 1 : view.case]
     else:
-        detailed = sorted(listed, key=lambda key: cases[key].trouble in (None, "skipped"))[:CASES_IN_DETAIL]
+        detailed = sorted(listed, key=lambda key: cases[key].is_fine)[:CASES_IN_DETAIL]
     details = runs.get_run(database, run.id, detailed).cases() if detailed else {}
     with database.read() as connection:
         previous = history.previous_run(connection, run.id, workloads)
     rows = [cases[key] for key in listed]
     measured = {metric for row in rows for metric, value in row.medians.items() if value}
-    timed = [case for case in cases.values() if case.seconds]
+    has_compiles = "compile_time_s" in measured or any("compile_count" in row.medians for row in rows)
     return {
         "view": view,
         "run": run,
@@ -82,8 +83,7 @@ def run_context(database: Database, run: Run, view: RunView) -> dict[str, Any]:
         "alerts": alerts.list_alerts(database, AlertFilter(run=run.id, limit=3), most_changes=1).items,
         "workloads": workloads,
         "case_count": len(cases),
-        "troubles": Counter(case.trouble for case in cases.values() if case.trouble),
-        "timed": timed,
+        "troubles": Counter(case.trouble for case in cases.values() if not case.is_fine),
         "part": part,
         "rows": rows,
         "numbers": numbers,
@@ -91,7 +91,9 @@ def run_context(database: Database, run: Run, view: RunView) -> dict[str, Any]:
         "longest": max((row.seconds or 0 for row in rows), default=0),
         "phases": [phase for phase in PHASES if phase in measured],
         "is_timed": "compile_time_s" in measured,
-        "columns": [m for m in _COLUMNS if m in measured] if timed else sorted(measured)[: len(_COLUMNS)],
+        "columns": [m for m in _COLUMNS if m in measured]
+        if has_compiles
+        else sorted(measured)[: len(_COLUMNS)],
         "payoffs": payoff_tables(row.result for row in rows),
         "detailed": [CaseSummary(details[key]) for key in detailed],
         "findings": lambda case, kind: group_findings(findings_of(case.result, kind)),

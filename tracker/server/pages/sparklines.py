@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 _WIDTH, _HEIGHT = 120, 28
-# The box spans at least this share of the level, or noise would look like a step.
+# Without a step to show, the box spans at least this share of the level, or noise would look like one.
 _LEAST_SPAN = 0.3
 
 
@@ -19,7 +19,7 @@ def sparkline(before: Sequence[float], after: Sequence[float] = ()) -> Sparkline
     if len(values) < 2:
         return None
     low, high = min(values), max(values)
-    span = max(high - low, _LEAST_SPAN * abs(high)) or 1
+    span = max(high - low, 0 if after else _LEAST_SPAN * abs(high)) or 1
     middle = (low + high) / 2
     places = [
         (round(index * _WIDTH / (len(values) - 1), 1), round(_HEIGHT * (0.5 - (value - middle) / span), 1))

@@ -1,15 +1,16 @@
 """Where each workload stands now, and which cases fail."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from tracker.alert_listings import Alert
 from tracker.document import STATUSES, CaseKey
 from tracker.metrics import STATUS
 from tracker.server.pages.cases import case_order, short_labels
-from tracker.server.pages.groups import headline_metric
+from tracker.server.pages.groups import alert_of, headline_metric
 from tracker.server.pages.sparklines import Sparkline, sparkline
 from tracker.server.pages.trend_figure import Curve
 from tracker.store import catalog, history
@@ -26,7 +27,7 @@ class Standing(NamedTuple):
     group: Group
     case_count: int
     curve: Curve
-    is_alerted: bool
+    alert: Alert | None
     spark: Sparkline | None
 
 
@@ -56,9 +57,9 @@ def failures(groups: Collection[Group], statuses: Mapping[int, Latest]) -> Itera
 
 
 def standings(
-    connection: Connection, groups: list[Group], statuses: Mapping[int, Latest], alerted: Collection[int]
+    connection: Connection, groups: list[Group], statuses: Mapping[int, Latest], worst: Sequence[Alert]
 ) -> Iterator[Standing]:
-    """`alerted` are the ids of series with an open alert."""
+    alerted = {change.series_id for alert in worst for change in alert.changes}
     metrics = [headline_metric(connection, group) for group in groups]
     ids = [s[m] for group, m in zip(groups, metrics, strict=True) for s in group.cases.values() if m in s]
     values = catalog.latest_points(connection, ids)
@@ -73,4 +74,4 @@ def standings(
         lead = max(ranks, key=ranks.__getitem__)
         readings = history.read_case(connection, group.cases[lead], metric, b"", RECENT_POINTS)
         curve = Curve(lead, short_labels([lead])[lead], (0, 0), metric, readings, [])
-        yield Standing(group, len(cases), curve, ranks[lead][1], sparkline(curve.measured))
+        yield Standing(group, len(cases), curve, alert_of(group, worst), sparkline(curve.measured))

@@ -13,7 +13,7 @@ from tracker.store import history, runs
 from tracker.store.database import Database
 from tracker.thresholds import Thresholds
 
-_POINTS_EITHER_SIDE = 20
+_POINTS_EITHER_SIDE = 30
 
 
 @dataclass

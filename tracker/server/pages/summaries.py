@@ -12,7 +12,7 @@ from tracker.analysis.payoff import nothing_compiled
 from tracker.display import format_value
 from tracker.document import UNKNOWN, Result, Sample, values_by_metric
 from tracker.metrics import METRICS, PHASES, compile_failed, compile_kind, compile_phases
-from tracker.server.pages.cases import NOTHING_COMPILED
+from tracker.server.pages.cases import BASELINE, BASELINES, NOTHING_COMPILED
 
 MOST_COMPILES = 30
 
@@ -59,11 +59,17 @@ class CaseSummary:
     def trouble(self) -> str | None:
         if (status := self.result.status) != "ok":
             return status
-        return NOTHING_COMPILED if nothing_compiled(self.result) else None
+        if not nothing_compiled(self.result):
+            return None
+        return BASELINE if self.result.backend in BASELINES else NOTHING_COMPILED
+
+    @property
+    def is_fine(self) -> bool:
+        return self.trouble in (None, "skipped", BASELINE)
 
     @property
     def seconds(self) -> float | None:
-        return None if self.trouble == NOTHING_COMPILED else self.medians.get("compile_time_s")
+        return None if self.trouble in (NOTHING_COMPILED, BASELINE) else self.medians.get("compile_time_s")
 
     @property
     def ops_per_compile(self) -> float | None:

@@ -22,6 +22,7 @@ from tracker.store.history import Readings
 Period = Literal["latest", "7d", "30d", "90d", "365d", "all"]
 LATEST_POINTS = 300
 _ALL_POINTS = 100_000
+_WIDE = 8
 
 
 @dataclass
@@ -34,6 +35,13 @@ class Chart:
     is_cut: bool = False  # there may be older points
     curves: list[Curve] = field(default_factory=list)
     spec: Json | None = None
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether a linear axis would press its cheaper cases flat, and a log axis has room for all."""
+        lines = [values for curve in self.curves if (values := curve.measured)]
+        levels = [values[-1] for values in lines]
+        return len(lines) > 1 and min(map(min, lines)) > 0 and max(levels) > _WIDE * min(levels)
 
     @property
     def series_ids(self) -> list[int]:
@@ -100,7 +108,7 @@ def _figure(connection: Connection, chart: Chart) -> Json:
     else:
         drawn = keys
         found = history.read_places(connection, list(run_at.values()))
-        events = upgrades(keys, {key: found[run].torch for key, run in run_at.items()})
+        events = upgrades(keys, {key: found[run][3] for key, run in run_at.items()})
     if line.by_version:
         events = {}  # every point is an upgrade
     for key in edits:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
+from pydantic import Field
 from sqlalchemy import Connection
 
 from tracker.display import format_params
@@ -13,7 +14,7 @@ from tracker.document import CaseKey, Name
 from tracker.metrics import STATUS
 from tracker.server.dependencies import DatabaseDep
 from tracker.server.pages.cases import HEADLINE_METRICS, case_order, metric_choices, value_order
-from tracker.server.pages.groups import choose_groups, headline_metric
+from tracker.server.pages.groups import alerted_first, choose_groups, headline_metric, worst_open_alerts
 from tracker.server.pages.rendering import render
 from tracker.server.pages.trend_charts import LATEST_POINTS, Chart, Period, read_chart
 from tracker.server.pages.views import Names, PageNumber, Slice, Text, View
@@ -26,14 +27,14 @@ CASES_A_CHART = 24  # eight colours in three dashes
 # Once a page has read this many, the browser fetches its other charts as they near the screen.
 _POINTS_A_PAGE = 5000
 _SETUP = ("device", "backend", "mode", "cache")
-_MOST_PARAM_FILTERS = 6
+_PARAM_FILTERS = 3  # twice as many for a single workload
 router = APIRouter()
 
 
 class TrendsView(View):
-    workload: Names = []
+    workload: Names = Field([])
     metric: Name | None = None
-    param: list[Text] = []  # NAME=VALUE
+    param: list[Text] = Field([], max_length=200)  # NAME=VALUE
     params: Text | None = None  # one case's, exactly
     track: Name | None = None
     machine: Name | None = None
@@ -44,7 +45,7 @@ class TrendsView(View):
     cache: Name | None = None
     period: Period = "latest"
     x: Literal["commit", "date", "torch"] | None = None
-    scale: Literal["absolute", "log", "percent"] = "absolute"
+    scale: Literal["absolute", "log", "percent"] | None = None
     page: PageNumber = 1
     cases: PageNumber = 1
 
@@ -79,25 +80,20 @@ def one_chart(request: Request, database: DatabaseDep) -> Response:
 
 def trends_context(database: Database, view: TrendsView) -> dict[str, Any]:
     metrics = [*([view.metric] if view.metric else HEADLINE_METRICS), *COUNTS]
+    worst = [] if view.workload else worst_open_alerts(database)
     with database.read() as connection:
         lines, groups = choose_groups(
             connection, metrics, view.workload, view.track, view.machine, view.environment
         )
+        alerted_first(groups, worst)
         charts = [chart for group in groups if (chart := _chart(connection, group, view))]
-        part = Slice(total=len(charts), size=CHARTS_A_PAGE, asked=view.page)
-        charts = charts[part.start : part.stop]
-        changes = alerts.changes_of_series(database, [i for chart in charts for i in chart.series_ids])
-        budget = _POINTS_A_PAGE
-        for chart in charts:
-            if budget > 0:
-                budget -= read_chart(connection, chart, view.period, changes)
-            if chart.spec:
-                x = view.x or ("torch" if chart.group.line.by_version else "commit")
-                chart.spec |= {"x": x, "scale": view.scale}
         choices: dict[str, Any] = {
             "workload": catalog.workload_names(connection),
             "metric": metric_choices(catalog.metric_names(connection, groups)),
         }
+    part = Slice(total=len(charts), size=CHARTS_A_PAGE, asked=view.page)
+    charts = charts[part.start : part.stop]
+    _read_charts(database, charts, view)
     cases = [case for group in groups for case, series in group.cases.items() if STATUS in series]
     choices |= {field: sorted({getattr(case, field) for case in cases}) for field in _SETUP}
     choices |= catalog.line_choices(lines)
@@ -109,6 +105,18 @@ def trends_context(database: Database, view: TrendsView) -> dict[str, Any]:
         "param_choices": _param_choices(cases, view),
         "latest_points": LATEST_POINTS,
     }
+
+
+def _read_charts(database: Database, charts: list[Chart], view: TrendsView) -> None:
+    changes = alerts.changes_of_series(database, [series for chart in charts for series in chart.series_ids])
+    budget = _POINTS_A_PAGE
+    with database.read() as connection:
+        for chart in charts:
+            if budget > 0:
+                budget -= read_chart(connection, chart, view.period, changes)
+            if chart.spec:
+                chart.spec["x"] = view.x or ("torch" if chart.group.line.by_version else "commit")
+                chart.spec["scale"] = view.scale or ("log" if chart.is_wide else "absolute")
 
 
 def _chart(connection: Connection, group: catalog.Group, view: TrendsView) -> Chart | None:
@@ -136,7 +144,8 @@ def _param_choices(cases: list[CaseKey], view: TrendsView) -> dict[str, list[tup
             values[name][format_params({name: value})] = value
             uses[name] += 1
     varied = [name for name in sorted(values) if len(values[name]) > 1 or uses[name] < len(distinct)]
-    names = set(sorted(varied, key=uses.__getitem__, reverse=True)[:_MOST_PARAM_FILTERS]) | _names(view.param)
+    most = _PARAM_FILTERS * (2 if len({case.workload for case in cases}) == 1 else 1)
+    names = set(sorted(varied, key=uses.__getitem__, reverse=True)[:most]) | _names(view.param)
     return {
         name: [
             (setting, setting.removeprefix(f"{name}="))
