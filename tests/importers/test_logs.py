@@ -9,7 +9,7 @@ from tests.logs import DATED, glog, log_line, metric_by_sample, read_all, read_r
 from tracker.document import parse_run
 from tracker.errors import InputError, TooLargeError
 from tracker.importers import processes
-from tracker.importers.documents import json_pieces
+from tracker.importers.packing import json_pieces
 from tracker.importers.reprs import parse_fields
 from tracker.metrics import metrics_of
 
@@ -167,7 +167,8 @@ def test_a_record_that_another_process_wrote_into_is_left_out():
 
 def test_nothing_is_evaluated(tmp_path):
     call = f"__import__('pathlib').Path({str(tmp_path / 'ran')!r}).touch()"
-    text = f"{DATED}CompilationMetrics(co_name={call}, kind=<class 'a.B'>, ops={{'b', 'a'}}, none=set(), x=nan)\n"
+    fields = f"co_name={call}, kind=<class 'a.B'>, ops={{'b', 'a'}}, none=set(), x=nan"
+    text = f"{DATED}CompilationMetrics({fields})\n"
     expected = {"co_name": call, "kind": "<class 'a.B'>", "ops": ["a", "b"], "none": [], "x": "nan"}
     assert only_sample(read_run(text.encode())).compiles == [expected]
     assert not (tmp_path / "ran").exists()

@@ -55,6 +55,21 @@ def test_a_log_is_stored_once_however_it_is_sent(importing):
     assert (run.commit.time.day, run.machine.name, run.environment.torch) == (1, "unknown", None)
 
 
+def test_a_long_trace_comes_back_whole(importing, ctrack):
+    dumps = ['{"a": 1}', '{"a": 2}']
+    trace = b"".join(
+        trace_line(1 + n % 2, guard_count=n, dynamo_config=dumps[n // 1100]) for n in range(1111)
+    )
+    uploaded = importing.client.post(IMPORTS, content=trace).json()["id"]
+    options = ["--json", "--track", "other", "--server", importing.url]
+    done = ctrack("import", "-", *options, input=trace.decode(), env={"CTRACK_TOKEN": importing.token})
+    for run_id in (uploaded, parse_run(done.stdout).id):
+        run = parse_run(importing.client.get(f"/api/v1/runs/{run_id}").content)
+        even, odd = (sample.compiles for sample in run.results[0].samples)
+        assert [record["guard_count"] for record in even + odd] == [*range(0, 1111, 2), *range(1, 1111, 2)]
+        assert [run.configs[record["dynamo_config"]] for record in (even[0], odd[-1])] == dumps
+
+
 @pytest.mark.parametrize(
     ("query", "body", "cause"),
     [

@@ -12,8 +12,8 @@ from tracker.cli.notices import counted, run_summary, say
 from tracker.delivery import unsent
 from tracker.document import Run
 from tracker.errors import InputError, TrackerError
-from tracker.importers.documents import json_pieces
 from tracker.importers.labels import Labels
+from tracker.importers.packing import json_pieces
 from tracker.importers.paths import STANDARD_INPUT, Input, inputs_of
 from tracker.importers.reading import Item, NothingToImportError
 from tracker.importers.storing import store

@@ -1,4 +1,4 @@
-"""Records a command, stores what it compiled, and says so on standard error, since the rest is the script's."""
+"""Records a command and stores its runs. Standard output is the script's alone."""
 
 import os
 from pathlib import Path

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-import orjson
 from pydantic import ValidationError
 
 from tracker.document import UNKNOWN, Run, parse_run
@@ -41,22 +40,6 @@ def read_documents(source: Source, labels: Labels) -> Iterator[Run | Triage]:
         _copy(source, copy, limit)
         count, last = deque(enumerate(_items(copy, labels, limit), 1), maxlen=1).pop()
         yield from [last] if count == 1 else _items(copy, labels, limit)
-
-
-def json_pieces(run: Run) -> Iterator[bytes]:
-    """The document on one line, without ever holding the text of all its compiles."""
-    outline = run.model_dump(mode="json", exclude_none=True, exclude={"results"})
-    yield orjson.dumps(outline)[:-1] + b',"results":['
-    for index, result in enumerate(run.results):
-        case = result.model_dump(mode="json", exclude_none=True, exclude={"samples"})
-        yield b"," * bool(index) + orjson.dumps(case)[:-1] + b',"samples":['
-        for number, sample in enumerate(result.samples):
-            rest = sample.model_dump(mode="json", exclude_none=True, exclude={"compiles"})
-            yield b"," * bool(number) + orjson.dumps(rest)[:-1] + b',"compiles":['
-            yield from (b"," * bool(at) + orjson.dumps(record) for at, record in enumerate(sample.compiles))
-            yield b"]}"
-        yield b"]}"
-    yield b"]}\n"
 
 
 def _copy(source: Source, copy: IO[bytes], limit: int) -> None:

@@ -82,6 +82,8 @@ def derived_run(
     run = Run.model_validate(labels.applied_to(said) | {"id": "0", "results": results})
     place = (run.started_at, run.track, run.machine.name, run.environment.name, run.environment.torch)
     cases = [list(result.key) for result in results]
-    digest = hashlib.sha256(content + orjson.dumps([place, labels.commit, cases])).digest()
+    digest = hashlib.sha256(
+        content + orjson.dumps([place, labels.commit, labels.commit_time, cases])
+    ).digest()
     run.id = str(uuid.UUID(bytes=digest[:16], version=5))
     return run

@@ -28,7 +28,6 @@ _LONGEST_PREFIX = 2_000
 
 class _Found(NamedTuple):
     record: dict[str, Any]
-    text: bytes
     origin: Origin
     stream: str
 
@@ -57,6 +56,8 @@ def read_compiles(source: Source, processes: Processes, note: Callable[[str], No
                 processes.add(*found)
             except ValidationError as error:
                 raise InputError(f"line {line.number}: {describe_invalid(error)}") from None
+            except ValueError as error:
+                raise InputError(f"line {line.number}: {error}") from None
         if line.ended:
             continue
         if source.cut_off or damaged[-1:] == [line.number]:
@@ -96,7 +97,7 @@ def _trace_record(line: bytes, found: re.Match[bytes]) -> _Found | None:
     origin = origin_of(line[: found.start(1)].decode(errors="replace"))
     if isinstance(event.get("rank"), int):
         origin = origin._replace(rank=event["rank"])
-    return _Found(record, text, origin, "trace")
+    return _Found(record, origin, "trace")
 
 
 def _log_records(line: str) -> Iterator[_Found | None]:
@@ -113,7 +114,7 @@ def _log_records(line: str) -> Iterator[_Found | None]:
         record, position = parsed
         if found[1]:
             record["is_forward"] = False
-        yield _Found(record, line[found.start() : position].encode(), origin, "log")
+        yield _Found(record, origin, "log")
 
 
 def _lines(numbers: list[int], most: int = 5) -> str:

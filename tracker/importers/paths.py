@@ -32,7 +32,8 @@ class Input:
     def read(self, labels: Labels, note: Note) -> Iterator[Item]:
         if self.traces is None:
             with _opened(self.path) as source:
-                name = None if self.path == STANDARD_INPUT else _SUFFIXES.sub("", self.path.name, count=1)
+                is_pipe = self.path == STANDARD_INPUT or not self.path.is_file()
+                name = None if is_pipe else _SUFFIXES.sub("", self.path.name, count=1)
                 yield from read_source(source, labels, name, note)
             return
         processes, head = Processes(), b""

@@ -1,27 +1,31 @@
 """Sorts the compiles of logs and traces into one sample a process, in bounded memory."""
 
 import hashlib
-import sys
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, cast
 
-from tracker.document import UNKNOWN, Result, Run, Sample
+import orjson
+from pydantic import TypeAdapter
+
+from tracker.document import UNKNOWN, Json, Result, Run, Sample, _config_key
 from tracker.errors import TooLargeError
 from tracker.importers.labels import Labels, derived_run
+from tracker.importers.packing import PackedCompiles, PackedRun
 from tracker.importers.prefixes import Origin
+from tracker.metrics import metrics_of
 
 MAX_COMPILES = 500_000
 MAX_PROCESSES = 20_000
 # Half of a record's fields are None. Later records go without those, which means the same.
 VERBATIM_COMPILES = 1_000
-# About 20,000 records. Later ones count in the metrics, but are not kept one by one.
-MAX_KEPT_BYTES = 40 * 2**20
-_NUMBER_BYTES = 32
+# As JSON, and well within what a server takes. Later records count in the metrics, but are not listed.
+MAX_KEPT_BYTES = 64 * 2**20
 _LAST_EPOCH_SECOND = 2**37
+_JSON: TypeAdapter[Any] = TypeAdapter(Json)
 
 
 @dataclass
@@ -29,14 +33,14 @@ class _Process:
     rank: int | None
     facts: dict[str, str]
     time: datetime | None
-    compiles: list[dict[str, Any]] = field(default_factory=list)
-    metrics: Counter[str] = field(default_factory=Counter)
+    compiles: PackedCompiles = field(default_factory=PackedCompiles)
+    configs: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
     not_kept: int = 0
     digest: "hashlib._Hash" = field(default_factory=hashlib.sha256)
 
     def sample(self) -> Sample:
-        sample = Sample(metrics=dict(self.metrics))
-        sample.compiles = self.compiles  # each was checked as it came, and the constructor would copy them
+        sample = Sample(metrics=self.metrics)
         if self.not_kept:
             sample.message = f"the metrics also cover {self.not_kept:,} compiles that are not listed"
         return sample
@@ -46,7 +50,8 @@ class Processes:
     def __init__(self) -> None:
         self.compile_count = 0
         self._all: list[_Process] = []
-        self._texts: dict[str, str] = {}
+        self._dumps: dict[str, str] = {}
+        self._latest_dumps: dict[str, tuple[str, str]] = {}
         self._kept_bytes = 0
         self.begin_file({})
 
@@ -55,20 +60,25 @@ class Processes:
         self._facts = facts
         self._known: dict[tuple[object, ...], _Process] = {}
 
-    def add(self, record: dict[str, Any], text: bytes, origin: Origin, stream: str) -> None:
+    def add(self, record: dict[str, Any], origin: Origin, stream: str) -> None:
         """A process that wrote its records to two streams, a log and a trace, gives a sample for each."""
         self.compile_count += 1
         if self.compile_count > MAX_COMPILES:
             raise TooLargeError(f"it holds more than the limit of {MAX_COMPILES:,} compiles")
         if self.compile_count > VERBATIM_COMPILES:
             record = {name: value for name, value in record.items() if value is not None}
-        metrics = Sample(compiles=[record]).metrics
+        _check_storable(record)
         process = self._process(record, origin, stream)
-        process.metrics.update(metrics)
-        process.digest.update(text)
+        totals = process.metrics
+        for name, value in metrics_of([record]).items():
+            totals[name] = totals.get(name, 0) + value
         process.time = process.time or _start_time(record) or origin.time
-        if self._kept_bytes < MAX_KEPT_BYTES:
-            process.compiles.append(self._shared(record))
+        if has_room := self._kept_bytes < MAX_KEPT_BYTES:
+            self._intern_configs(record, process)
+        process.digest.update(text := orjson.dumps(record))
+        if has_room:
+            process.compiles.append(text)
+            self._kept_bytes += len(text)
         else:
             process.not_kept += 1
 
@@ -88,7 +98,13 @@ class Processes:
             result = Result(**case, samples=[process.sample() for process in processes])
             content = b"".join(sorted(process.digest.digest() for process in processes))
             date = min((process.time for process in processes if process.time), default=None)
-            yield derived_run(labels, [result], content, date, processes[0].facts)
+            run = derived_run(labels, [result], content, date, processes[0].facts)
+            # Added after validation, which would unpack them all. Each was checked as it came.
+            packed = self.compile_count > VERBATIM_COMPILES
+            for sample, process in zip(run.results[0].samples, processes, strict=True):
+                sample.compiles = cast(Any, process.compiles) if packed else list(process.compiles)
+                run.configs |= process.configs
+            yield PackedRun.model_construct(**dict(run)) if packed else run
 
     def _process(self, record: dict[str, Any], origin: Origin, stream: str) -> _Process:
         rank, writer = origin.rank, origin.pid or origin.thread
@@ -103,31 +119,42 @@ class Processes:
         if process is None:
             if len(self._all) == MAX_PROCESSES:
                 raise TooLargeError(f"it holds more than the limit of {MAX_PROCESSES:,} processes")
-            self._all.append(process := _Process(rank, self._facts | environment_of(record), None))
+            self._all.append(process := _Process(rank, self._facts | _environment_of(record), None))
         if rank is not None:
             process.rank = rank
         for key in ((stream, writer, rank), (stream, writer), (stream, "latest", rank)):
             self._known[key] = process
         return process
 
-    def _shared(self, value: Any) -> Any:
-        """A copy that holds each distinct text once: config dumps, names and reasons all repeat."""
-        if isinstance(value, str):
-            if (known := self._texts.get(value)) is not None:
-                return known
-            self._texts[value] = value
-        elif isinstance(value, dict):
-            value = {self._shared(name): self._shared(item) for name, item in value.items()}
-        elif isinstance(value, list):
-            value = [self._shared(item) for item in value]
-        else:
-            self._kept_bytes += _NUMBER_BYTES if value and value is not True else 0
-            return value
-        self._kept_bytes += sys.getsizeof(value)
-        return value
+    def _intern_configs(self, record: dict[str, Any], process: _Process) -> None:
+        """Config dumps are nearly all of a record, so each distinct one is held once, as a run holds it."""
+        for name in _config_fields(tuple(record)):
+            if isinstance(dump := record[name], str) and dump.startswith("{"):
+                # Comparing with the one before is far cheaper than hashing, and they seldom differ.
+                key, latest = self._latest_dumps.get(name, ("", ""))
+                if dump != latest:
+                    key = _config_key(dump)
+                    self._kept_bytes += 0 if key in self._dumps else len(dump)
+                    self._latest_dumps[name] = (key, self._dumps.setdefault(key, dump))
+                record[name], process.configs[key] = key, self._dumps[key]
 
 
-def environment_of(record: dict[str, Any]) -> dict[str, str]:
+@lru_cache(maxsize=16)
+def _config_fields(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name.endswith("_config")]
+
+
+def _check_storable(record: dict[str, Any]) -> None:
+    """As a run does, but sparing it text and ordinary numbers, which is most of its work."""
+    doubtful = {
+        name: value
+        for name, value in record.items()
+        if value and type(value) is not str and not (type(value) in (int, float, bool) and 0 < value < 2**62)
+    }
+    _JSON.validate_python(doubtful)
+
+
+def _environment_of(record: dict[str, Any]) -> dict[str, str]:
     fields = {"torch": "pytorch", "python": "python", "cuda": "cuda", "triton": "triton"}
     said = {name: record.get(f"{prefix}_version") for name, prefix in fields.items()}
     return {

@@ -114,7 +114,7 @@ class _Counted(io.RawIOBase):
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        data, self._unread = self._unread or self._read(min(len(buffer), _BLOCK_BYTES // 4)), b""
+        data, self._unread = self._unread or self._read(len(buffer)), b""
         buffer[: len(data)] = data
         self.count += len(data)
         return len(data)

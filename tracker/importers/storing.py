@@ -2,7 +2,7 @@
 
 from tracker.backend import Backend
 from tracker.document import Run
-from tracker.errors import NotFoundError
+from tracker.errors import ConflictError, NotFoundError
 from tracker.importers.reading import Item
 
 
@@ -14,7 +14,12 @@ def store(backend: Backend, item: Item) -> bool:
     # The id alone proves it the same: that spares reading a large run back, and holds after a rename.
     if item.derived and _is_stored(backend, item.content.id):
         return False
-    return backend.add_run(item.content)
+    try:
+        return backend.add_run(item.content)
+    except ConflictError:
+        if item.derived:  # the same import, sent at the same time
+            return False
+        raise
 
 
 def _is_stored(backend: Backend, run_id: str) -> bool:

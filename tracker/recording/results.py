@@ -70,7 +70,7 @@ def read_processes(folder: Path) -> list[Process]:
 def results_of(
     processes: list[Process], ending: Ending, owned: Path | None, workload: str | None, fallback: str
 ) -> list[Result]:
-    """`owned` holds the caches that began empty. Processes that share their labels are one result's samples."""
+    """`owned` holds the caches that began empty. Processes with the same labels share a result."""
     results = []
     for process in processes:
         sample = _sample(process, ending)
@@ -96,8 +96,10 @@ def _sample(process: Process, ending: Ending) -> Sample:
 
 
 def _script_name(script: Path | None) -> str | None:
-    name = script and (script.parent.name if script.stem == "__main__" else script.stem)
-    return name and "".join(filter(str.isprintable, name))[:200]
+    if script is None:
+        return None
+    name = script.parent.name if script.stem == "__main__" else script.stem
+    return "".join(filter(str.isprintable, name))[:200]
 
 
 def _setup(process: Process) -> dict[str, Any]:

@@ -27,10 +27,8 @@ class Recording:
 
     def __post_init__(self) -> None:
         # Read first, both to refuse bad options at once and because the tree may change during a long script.
-        named = [
-            Path(word) for word in self.command if word.endswith((".py", ".sh")) and os.path.isfile(word)
-        ]
-        self._likely_script = [path.resolve() for path in named[:1]]
+        named = [word for word in self.command if word.endswith((".py", ".sh")) and os.access(word, os.R_OK)]
+        self._likely_script = [Path(word).resolve() for word in named[:1]]
         self._labels = self.read_labels(self._likely_script)
 
     def take(self, child: Child, meanwhile: str) -> tuple[list[Run], Ending]:
