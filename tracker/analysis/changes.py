@@ -93,7 +93,8 @@ def _steps(window: Points, kind: str) -> tuple[list[Step], float]:
     if kind == "calls":
         noise = 0.0
         if len(values) >= _ENOUGH_FOR_NOISE and not window.release.any() and values.min() > 0:
-            noise = deviation_between_neighbours(np.log(values))
+            # Of the differences, so that a steady climb is not taken for noise.
+            noise = deviation_between_neighbours(np.diff(np.log(values))) / math.sqrt(3)
         return _exact_steps(values, max(_CALLS_JITTER, 7 * noise)), noise
     # A point with twice the usual samples was measured again, which a spike does not survive.
     confirmed = window.samples >= 2 * max(2.0, median(window.samples))
@@ -126,6 +127,11 @@ def _stretches(
     for start, stop in zip(starts, [*starts[1:], len(values)], strict=True):
         first, end = max(start, owned.start), min(stop, owned.stop)
         if first < end:
+            # On a slope, the middles of the stretches would understate how far it has come.
+            if start in step_at and step_at[start].gradual:
+                start = (start + stop) // 2
+            elif start not in step_at and stop in step_at and step_at[stop].gradual:
+                stop = (start + stop) // 2 + 1
             level = median(values[start:stop])
             deviation = noise * level if values.min() > 0 else noise
             error = deviation * math.sqrt(math.pi / 2 / (stop - start))  # of a median

@@ -19,6 +19,7 @@ _KERNEL = np.exp(-0.5 * (_OFFSETS[abs(_OFFSETS) < 4 * _BANDWIDTH] / _BANDWIDTH) 
 # Student's t counts for this many points, so it prevails while a series is short.
 _PRIOR_POINTS = 40
 _LAGS = 8
+_SPIKE = 6.0
 
 
 def median(values: Floats) -> float:
@@ -43,7 +44,8 @@ def student_loss(residuals: Floats) -> Floats:
 class Noise(NamedTuple):
     """Shared runners give lopsided noise with several modes, so its shape is learnt from the residuals."""
 
-    deviation: float
+    deviation: float  # of the bulk
+    scatter: float  # of all but the rarest spikes
     density: Floats
     prior_share: float
     inflation: float  # how many points it takes to say as much as one independent point
@@ -55,14 +57,17 @@ class Noise(NamedTuple):
         return -np.log(self.density[bins] + self.prior_share * 0.375 / (tail * tail * np.sqrt(tail)))
 
 
-def learn_noise(residuals: Floats, least: float) -> Noise:
+def learn_noise(residuals: Floats, levels: int, least: float) -> Noise:
     count = len(residuals)
     deviation = max(1.483 * median(np.abs(residuals)), least)
     scaled = residuals / deviation
     near = scaled[np.abs(scaled) < _REACH - 2]
     counts = np.bincount(np.rint((near + _REACH) * _BINS).astype(np.intp), minlength=len(_OFFSETS))
     density = np.convolve(counts, _KERNEL, "same") * _BINS / _KERNEL.sum() / (count + _PRIOR_POINTS)
-    return Noise(deviation, density, _PRIOR_POINTS / (count + _PRIOR_POINTS), _inflation(scaled))
+    spikes = min(int((np.abs(scaled) > _SPIKE).sum()), 1 + count // 50)
+    squares = np.sort(residuals * residuals)[: count - spikes]
+    scatter = max(math.sqrt(squares.sum() / max(len(squares) - levels, 1)), least)
+    return Noise(deviation, scatter, density, _PRIOR_POINTS / (count + _PRIOR_POINTS), _inflation(scaled))
 
 
 def _inflation(scaled: Floats) -> float:

@@ -5,6 +5,7 @@ has, and the weakest is dropped until all that are left have earned their place.
 that lie far from their level make a step by themselves, which is what catches a new regression early.
 """
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,16 +27,18 @@ Mask = NDArray[np.bool_]
 # One or two odd points are a spike.
 _SHORTEST = 3
 # Gains are log likelihood ratios. A step is proposed at the first, and a window's best one at the second.
-_PROPOSAL_GAIN = 10.0
+_PROPOSAL_GAIN = 12.0
 _GAIN_WORTH_A_LOOK = 4.0
 # A step must gain EVIDENCE + SHORT_EVIDENCE / (the points on its shorter side), since bursts are short.
-EVIDENCE = 13.0
+EVIDENCE = 12.0
 SHORT_EVIDENCE = 80.0
+# Real machines wander by about this fraction, so the evidence for a step as small counts half.
+_WANDER = 0.007
 # A jump is this many deviations, and outliers as frequent as the series' own line up so with this chance.
-_JUMP = 5.0
-_JUMP_CHANCE = 1e-4
-# Too few releases to tell their scatter from their steps are taken to scatter by no more than this.
-_RELEASE_NOISE = 0.1
+_JUMP = 4.5
+_JUMP_CHANCE = 1e-5
+# Most gaps between a few releases may be steps. One this wide is not taken for their scatter.
+_WIDE_GAP = math.log(1.4)
 _NEARBY = np.ones(11)
 _PLAUSIBLE_LOSS = 6.0
 
@@ -61,16 +64,21 @@ def segment(values: Floats, low: Floats, high: Floats, trusted: Mask) -> tuple[l
         values, low, high = (np.clip(column, -unit, unit) / unit for column in (values, low, high))
     else:
         values, low, high = (np.log(np.maximum(column, values.min() / 2)) for column in (values, low, high))
-    rough = deviation_between_neighbours(values)
-    if trusted.all() and not unit:
-        rough = min(rough, _RELEASE_NOISE)
+    rough = _release_scatter(values) if trusted.all() and not unit else deviation_between_neighbours(values)
     # A median of three or more samples scatters by at most 0.4 of their range.
-    rough = max(rough, 0.3 * median(high - low), LEAST_NOISE)
-    steps, deviation = _weigh(values, _propose(values / rough), rough)
+    least = max(0.3 * median(high - low), LEAST_NOISE)
+    rough = max(rough, least)
+    steps, deviation = _weigh(values, _propose(values / rough), max(rough / 2, least), logarithmic=not unit)
     deviation = rough if trusted.all() else max(deviation, rough)
     while jumps := _jumps(values, low, high, trusted, steps, deviation, logarithmic=not unit):
         steps = sorted(steps + jumps)
     return steps, deviation * (unit or 1)
+
+
+def _release_scatter(logs: Floats) -> float:
+    gaps = np.sort(np.abs(np.diff(logs)))
+    gaps = gaps[gaps < _WIDE_GAP]
+    return float(gaps[(len(gaps) - 1) // 2]) if len(gaps) else 0.0
 
 
 def _propose(scaled: Floats) -> list[int]:
@@ -82,7 +90,7 @@ def _propose(scaled: Floats) -> list[int]:
     total = np.zeros((len(levels), count + 1))
     np.cumsum(student_loss(scaled - levels[:, None]), axis=1, out=total[:, 1:])
     best = total.min(axis=0)  # the least loss of each prefix
-    one_step = (best + (total[:, -1:] - total).min(axis=0))[_SHORTEST : 1 - _SHORTEST - 1]
+    one_step = (best + (total[:, -1:] - total).min(axis=0))[_SHORTEST:-_SHORTEST]
     fallback = [_SHORTEST + int(one_step.argmin())] if best[-1] - one_step.min() > _GAIN_WORTH_A_LOOK else []
     best[0], best[1:_SHORTEST] = -_PROPOSAL_GAIN, np.inf
     while True:
@@ -97,15 +105,15 @@ def _propose(scaled: Floats) -> list[int]:
     return cuts[-2:0:-1] or fallback
 
 
-def _weigh(values: Floats, cuts: list[int], rough: float) -> tuple[list[Step], float]:
+def _weigh(values: Floats, cuts: list[int], least: float, logarithmic: bool) -> tuple[list[Step], float]:
     while True:
         if not cuts:
             return [], 1.483 * median(np.abs(values - median(values)))
         bounds = [0, *cuts, len(values)]
-        noise = learn_noise(_residuals(values, bounds), rough / 2)
+        noise = learn_noise(_residuals(values, bounds), len(cuts) + 1, least)
         splits = []
         for index in range(1, len(bounds) - 1):
-            splits.append(_best_split(values, bounds[index - 1], bounds[index + 1], noise))
+            splits.append(_best_split(values, bounds[index - 1], bounds[index + 1], noise, logarithmic))
             bounds[index] = splits[-1].step.at
         margins = [np.inf, *(split.margin for split in splits), np.inf]
         if min(margins) > 0:
@@ -124,7 +132,7 @@ def _residuals(values: Floats, bounds: list[int]) -> Floats:
     )
 
 
-def _best_split(values: Floats, start: int, stop: int, noise: Noise) -> _Split:
+def _best_split(values: Floats, start: int, stop: int, noise: Noise, logarithmic: bool) -> _Split:
     part = values[start:stop]
     grid = noise.deviation / 8
     levels = np.unique(np.rint(part / grid)) * grid
@@ -132,17 +140,39 @@ def _best_split(values: Floats, start: int, stop: int, noise: Noise) -> _Split:
     losses = total[:, :-1].min(axis=0) + (total[:, -1:] - total[:, :-1]).min(axis=0)
     least = float(losses.min())
     excess = (losses - least) / noise.inflation
-    chance = np.exp(-excess)
+    chance = np.exp(-excess / 2)  # tempered, since the noise was learnt from these very points
     # Where no one place stands out, take the one that is most likely to be near the truth.
     near = np.convolve(chance, _NEARBY)[len(_NEARBY) // 2 :][: len(chance)]
     at = 1 + int((near + chance / 8).argmax())
     plausible = start + 1 + np.flatnonzero(excess <= max(_PLAUSIBLE_LOSS, excess[at - 1]))
     shorter = min(at, len(part) - at)
-    margin = (float(total[:, -1].min()) - least) / noise.inflation - EVIDENCE - SHORT_EVIDENCE / shorter
+    size = float(levels[total[:, at - 1].argmin()] - levels[(total[:, -1] - total[:, at - 1]).argmin()])
+    gain = (float(total[:, -1].min()) - least) / noise.inflation
+    margin = (
+        (gain / (1 + (_WANDER * logarithmic / size) ** 2) if size else 0.0)
+        - EVIDENCE
+        - SHORT_EVIDENCE / shorter
+    )
     if shorter < _SHORTEST:
         margin = min(margin, 0.0)
+    elif margin <= 0 and _is_jump(part, at, noise.scatter, logarithmic):
+        margin = np.inf
     gradual = margin > 0 and _is_gradual(part, at, noise.deviation)
     return _Split(Step(start + at, int(plausible[0]), int(plausible[-1]), gradual), margin)
+
+
+def _reach_up(noise: float, logarithmic: bool) -> float:
+    """A jump is counted in deviations of the level that it leaves."""
+    return math.log1p(_JUMP * noise) if logarithmic else _JUMP * noise
+
+
+def _is_jump(part: Floats, at: int, scatter: float, logarithmic: bool) -> bool:
+    """Whether the points next to a step, on its shorter side, are all far from the other side's level."""
+    if at < len(part) - at:
+        away = part[at - _SHORTEST : at] - median(part[at:])
+    else:
+        away = part[at : at + _SHORTEST] - median(part[:at])
+    return bool(away.min() > _reach_up(scatter, logarithmic) or away.max() < -_JUMP * scatter)
 
 
 def _is_gradual(part: Floats, at: int, deviation: float) -> bool:
@@ -170,10 +200,9 @@ def _jumps(
     bounds = [0, *(step.at for step in steps), len(values)]
     middles = [np.sort(values[start:stop])[(stop - start - 1) // 2] for start, stop in pairwise(bounds)]
     level = np.repeat(middles, np.diff(bounds))
-    reach = np.log1p(_JUMP * noise) if logarithmic else _JUMP * noise
     edges: set[int] = set()
     for far, all_far in (
-        (values - level > reach, low - level > _JUMP * noise),
+        (values - level > _reach_up(noise, logarithmic), low - level > _JUMP * noise),
         (level - values > _JUMP * noise, level - high > _JUMP * noise),
     ):
         if not far.any():

@@ -107,7 +107,7 @@ def stale_series(connection: Connection, line: int) -> Stale:
 
 def deferred_series(connection: Connection, most: int) -> Stale:
     query = select(DeferredRow.series_id, DeferredRow.since).order_by(DeferredRow.since).limit(most)
-    return Stale({series: since for series, since in connection.execute(query)})
+    return Stale(dict(connection.execute(query).all()))
 
 
 def describe_series(connection: Connection, series_ids: Sequence[int]) -> list[AnyRow]:

@@ -115,20 +115,20 @@ def new_alert(connection: Connection, line: int, columns: dict[str, Any]) -> int
 def close_retired(connection: Connection) -> None:
     """A machine is retired from a track that has gone on without a word from it. It may come back."""
     latest = select(func.max(RunRow.started_at))
-    of_line = select(AlertRow.retired).where(AlertRow.line_id == LineRow.id)
+    of_line = select(AlertRow.id).where(AlertRow.line_id == LineRow.id)
     lines = select(
         LineRow.id,
         latest.where(RunRow.machine == LineRow.machine).scalar_subquery(),
         latest.where(RunRow.track == LineRow.track).scalar_subquery(),
-        of_line.order_by(AlertRow.sort_key.desc()).limit(1).scalar_subquery(),
+        of_line.where(AlertRow.retired).exists(),
+        of_line.where(~AlertRow.retired).exists(),
     ).where(of_line.exists())
     now = datetime.now(UTC)  # one run from a machine with a wrong clock must not retire all the others
-    for line, machine, track, was_retired in connection.execute(lines).all():
+    for line, machine, track, any_retired, any_active in connection.execute(lines).all():
         retired = bool(machine and track and min(track, now) - machine > _RETIRED_AFTER)
-        if retired or was_retired:
-            differs = (AlertRow.line_id == line) & (AlertRow.retired != retired)
-            if connection.execute(update(AlertRow).where(differs).values(retired=retired)).rowcount:
-                refresh_states(connection, AlertRow.line_id == line)
+        if any_active if retired else any_retired:
+            connection.execute(update(AlertRow).where(AlertRow.line_id == line).values(retired=retired))
+            refresh_states(connection, AlertRow.line_id == line)
 
 
 def _spot(key: bytes, members: list[AnyRow]) -> Spot:
