@@ -41,7 +41,7 @@ function evenSteps(low, high, unit) {
 
 function logSteps(low, high) {
   const [first, last] = [Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))];
-  const factors = high / low > 1000 ? [1] : [1, 2, 5];
+  const factors = high / low > 1000 ? [1] : high / low > 30 ? [1, 2, 5] : [1, 2, 3, 5, 7];
   const powers = Array.from({ length: last - first + 1 }, (_, i) => 10 ** (first + i));
   const sparse = powers.filter((_, i) => i % Math.ceil(powers.length / 8) === 0);
   return sparse.flatMap((power) => factors.map((factor) => factor * power));
@@ -58,7 +58,7 @@ export function valueAxis(values, unit, { log = false, fromZero = false } = {}) 
   const margin = (to - from) * 0.08 || (log ? 0.3 : Math.abs(to) * 0.1 || 1);
   const range = [fromZero && !log && from === 0 ? -margin / 4 : from - margin, to + margin];
   [low, high] = log ? range.map((end) => 10 ** end) : range;
-  const tickvals = log && high / low > 8 ? logSteps(low, high) : evenSteps(low, high, unit);
+  const tickvals = log && high / low > 5 ? logSteps(low, high) : evenSteps(low, high, unit);
   const ticktext = tickvals.map((value) => (value ? formatValue(unit, value, 6) : "0"));
   return { type: log ? "log" : "linear", range, tickvals, ticktext };
 }

@@ -3,7 +3,9 @@
 import { clipped, formatValue, plain, valueAxis } from "./format.js";
 
 export function drawGrowth(_figure, { x, y, curves }, theme, plot) {
-  const traces = curves.map((curve) => {
+  const traces = curves.map((curve, index) => {
+    // One that later curves would hide is drawn wider, to show from under them.
+    const under = Math.min(2, curves.slice(index + 1).filter((other) => `${[other.x, other.y]}` === `${[curve.x, curve.y]}`).length);
     const { color, dash, symbol } = theme.stroke(curve.style);
     return {
       name: plain(curve.name),
@@ -11,8 +13,8 @@ export function drawGrowth(_figure, { x, y, curves }, theme, plot) {
       y: curve.y,
       mode: "lines+markers",
       opacity: curve.faint ? 0.6 : 1,
-      line: { color, dash: curve.faint ? "2px,3px" : dash, width: curve.faint ? 1.5 : 2 },
-      marker: { color, size: 7, symbol: symbol + (curve.faint ? "-open" : "") },
+      line: { color, dash: curve.faint ? "2px,3px" : dash, width: (curve.faint ? 1.5 : 2) + 3 * under },
+      marker: { color, size: 7 + 5 * under, symbol: symbol + (curve.faint ? "-open" : "") },
       hoverinfo: "text",
       hovertext: curve.y.map((value, i) => {
         const size = `${plain(x.label)} = ${formatValue(x.unit, curve.x[i])}`;

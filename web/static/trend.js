@@ -18,7 +18,8 @@ function horizontal({ x, places }, width) {
   if (x === "date") return { xs: places.times.map(stamp), axis: { type: "date", nticks: Math.floor(width / 110) } };
   let xs = places.ranks;
   const oneDay = places.times.at(-1) - places.times[0] < 2 * 86400e3;
-  let labels = places.commits.map((sha, at) => sha ?? stamp(places.times[at]).slice(oneDay ? 5 : 0, oneDay ? 16 : 10));
+  const day = (time) => new Date(time).toUTCString().slice(5, oneDay ? 11 : 16) + (oneDay ? stamp(time).slice(10) : "");
+  let labels = places.commits.map((sha, at) => sha ?? day(places.times[at]));
   if (x === "torch") {
     labels = places.torch.map((version) => version ?? "unknown");
     const numbers = new Map([...new Set(labels)].map((label, number) => [label, number]));

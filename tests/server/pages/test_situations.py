@@ -35,6 +35,12 @@ def test_a_single_run_is_already_plotted(site):
     assert "No earlier run" in site.text("/compare")
 
 
+def test_an_exponent_that_noise_could_explain_is_not_the_headline(site):
+    noisy = {8: [2.0, 4.1, 6.0], 16: [2.5, 5.3, 8.0], 32: [5.0, 13.5, 20.0]}
+    site.add(make_run(0, [make_result("rnn", {"T": size}, times) for size, times in noisy.items()]))
+    assert "rnn: too noisy to tell how compile time grows" in site.text("/scaling")
+
+
 def test_scaling_finds_the_sweep_behind_a_later_run_without_one(site):
     site.add(make_run(0, sweep()), make_run(1, sweep(2)[:1]))
     assert site.figures("/scaling")[0]["curves"][0]["y"] == [16, 64, 256]
@@ -61,7 +67,7 @@ def test_a_run_shows_speed_up_and_break_even_by_backend(site):
     site.add(make_run(0, results, id="r"))
     text = site.text("/runs/r")
     assert "inductor 250 ms 750 ms 3\N{MULTIPLICATION SIGN} 10 s 20 steps" in text
-    assert "none 750 ms 750 ms" in text
+    assert "none (eager) 750 ms" in text
     assert "nothing compiled" not in text
 
 

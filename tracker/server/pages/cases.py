@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from tracker.analysis.payoff import EAGER_BACKEND, IMPL, LIBRARY
 from tracker.display import case_label
 from tracker.document import CaseKey
 from tracker.listings import RunSummary
@@ -12,13 +13,16 @@ from tracker.metrics import METRICS, metric_named
 from tracker.server.pages.views import query_string
 
 NOTHING_COMPILED = "nothing compiled"
-# These backends are there to be compared with, and are not meant to call on torch.compile.
-BASELINES = ("none", "torchscript")
 BASELINE = "baseline"
 # What a workload is known by: the first of these that it has.
 HEADLINE_METRICS = ("compile_time_s", "compilation_latency", "compile_time_instruction_count")
 Style = tuple[int, int]  # a colour and a dash
 _COLOURS, _DASHES = 8, 3
+
+
+def is_baseline(case: CaseKey) -> bool:
+    """It is there to be compared with, and is not meant to call on torch.compile."""
+    return case.backend in (EAGER_BACKEND, "torchscript") or json.loads(case.params).get(IMPL) == LIBRARY
 
 
 def value_order(value: Any) -> tuple[float, str]:

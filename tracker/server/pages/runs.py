@@ -8,10 +8,10 @@ from pydantic import Field
 
 from tracker.alert_listings import AlertFilter
 from tracker.analysis.explanation import findings_of, group_findings
-from tracker.analysis.payoff import payoff_tables
 from tracker.document import Name, Run
 from tracker.listings import RunFilter
 from tracker.metrics import PHASES
+from tracker.reports.payoffs import payoff_table
 from tracker.server.dependencies import DatabaseDep
 from tracker.server.pages.cases import case_order, short_labels
 from tracker.server.pages.rendering import render
@@ -94,7 +94,7 @@ def run_context(database: Database, run: Run, view: RunView) -> dict[str, Any]:
         "columns": [m for m in _COLUMNS if m in measured]
         if has_compiles
         else sorted(measured)[: len(_COLUMNS)],
-        "payoffs": payoff_tables(row.result for row in rows),
+        "payoffs": payoff_table(row.result for row in rows),
         "detailed": [CaseSummary(details[key]) for key in detailed],
         "findings": lambda case, kind: group_findings(findings_of(case.result, kind)),
     }

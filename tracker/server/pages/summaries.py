@@ -12,7 +12,7 @@ from tracker.analysis.payoff import nothing_compiled
 from tracker.display import format_value
 from tracker.document import UNKNOWN, Result, Sample, values_by_metric
 from tracker.metrics import METRICS, PHASES, compile_failed, compile_kind, compile_phases
-from tracker.server.pages.cases import BASELINE, BASELINES, NOTHING_COMPILED
+from tracker.server.pages.cases import BASELINE, NOTHING_COMPILED, is_baseline
 
 MOST_COMPILES = 30
 
@@ -61,7 +61,7 @@ class CaseSummary:
             return status
         if not nothing_compiled(self.result):
             return None
-        return BASELINE if self.result.backend in BASELINES else NOTHING_COMPILED
+        return BASELINE if is_baseline(self.result.key) else NOTHING_COMPILED
 
     @property
     def is_fine(self) -> bool:
@@ -123,7 +123,7 @@ def reproduce_command(result: Result) -> str | None:
         words = [result.workload]
     else:
         return None
-    for name, value in result.all_params.items():
+    for name, value in (result.params | result.all_params).items():
         words += ["-p", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
     options = {"device": result.device, "backend": result.backend, "mode": result.mode, "cache": result.cache}
     for option, value in options.items():

@@ -8,7 +8,7 @@ from typing import Any
 from tracker.alert_listings import Change
 from tracker.display import format_change, format_value
 from tracker.document import STATUSES, CaseKey
-from tracker.server.pages.cases import BASELINES, NOTHING_COMPILED, Style
+from tracker.server.pages.cases import NOTHING_COMPILED, Style, is_baseline
 from tracker.server.pages.thinning import MOST_POINTS, thin
 from tracker.store.history import Place, Readings
 
@@ -30,7 +30,7 @@ class Curve:
     changes: list[Change]
 
     def __post_init__(self) -> None:
-        self.troubles = troubles_of(self.readings, self.case.backend in BASELINES)
+        self.troubles = troubles_of(self.readings, is_baseline(self.case))
         self.values = list(self.readings.values)
         # The little time that it takes to compile nothing is not a compile time. Counts still say 0.
         if self.metric not in ("compile_count", "graph_op_count", "run_time_s", "eager_time_s"):
@@ -73,7 +73,7 @@ class Curve:
         self.drawn = sorted(kept)
 
 
-def troubles_of(readings: Readings, is_baseline: bool) -> dict[int, str]:
+def troubles_of(readings: Readings, may_compile_nothing: bool) -> dict[int, str]:
     """By index: the status that is not ok, or that nothing was compiled."""
     if not any(readings.statuses) and 0 not in readings.compile_counts and 0 not in readings.op_counts:
         return {}
@@ -81,7 +81,7 @@ def troubles_of(readings: Readings, is_baseline: bool) -> dict[int, str]:
     return {
         index: STATUSES[int(status)] if status else NOTHING_COMPILED
         for index, (status, compiles, ops) in enumerate(facts)
-        if status or (0 in (compiles, ops) and not is_baseline)
+        if status or (0 in (compiles, ops) and not may_compile_nothing)
     }
 
 
