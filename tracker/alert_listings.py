@@ -64,6 +64,9 @@ class Alert(BaseModel):
     last_good: Place | None = Field(description="Null if it was past a budget from its first point")
     fixed_at: Place | None
     still_worse: bool = Field(description="Whether any of its changes is, whatever the state")
+    confirmed_by: str | None = Field(None, description="The run that measured it again")
+    first_bad_commit: str | None = Field(None, description="Found by a worker's bisection")
+    bisection: str | None = Field(None, description="That commit's subject, or why none was found")
     change_count: int
     changes: list[Change] = Field(description="Worst first")
 

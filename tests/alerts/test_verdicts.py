@@ -99,7 +99,7 @@ def test_a_regression_that_returns_is_a_new_alert(db):
     assert states(db) == [("r1", "fixed"), ("r3", "open")]
 
 
-@pytest.mark.parametrize(("points", "noise"), [(100, 0.01), (100, 0.0), (200, 0.02), (700, 0.02)])
+@pytest.mark.parametrize(("points", "noise"), [(30, 0.005), (100, 0.01), (100, 0.0), (200, 0.02), (700, 0.02)])
 def test_creep_is_one_alert_that_keeps_its_id(db, points, noise):
     values = [
         value * (1 + 0.2 * max(0, i - 30) / points)

@@ -5,13 +5,14 @@ and resuming at a window gives just what starting over would.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tracker.analysis.noise import Floats, deviation_between_neighbours, median
+from tracker.analysis.noise import LEAST_NOISE, Floats, deviation_between_neighbours, median
 from tracker.analysis.segmentation import Step, segment
 
 WINDOW = 256
@@ -21,6 +22,10 @@ _HANDOVERS = np.arange(WINDOW - _CONTEXT, WINDOW - _CONTEXT - 32, -1)
 # Calls repeat within 15 in a million. Should they ever be noisier, this many points will show it.
 _CALLS_JITTER = 0.001
 _ENOUGH_FOR_NOISE = 20
+# A stretch slopes if it climbs by this many standard errors, and is then followed in pieces.
+_SLOPE_ERRORS = 5.0
+_SLOPE_PIECES = 8
+_SHORTEST_PIECE = 4
 
 
 class Points(NamedTuple):
@@ -41,7 +46,7 @@ class Points(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """Points at one level. It begins with a `step`, or else only because a window or an era does."""
+    """Points at one level. It begins with a `step`, or with a window, an era or a piece of a slope."""
 
     start: int
     stop: int
@@ -73,9 +78,10 @@ def scan(points: Points, kind: str, resumed: bool = False, eras: Sequence[int] =
         window = points.between(start, start + WINDOW)
         size = len(window.values)
         steps, noise = _steps(window, kind)
-        breaks = [era - start for era in eras if start < era < start + size]
+        begun = [era - start for era in eras if start < era < start + size]
+        pieces = _pieces(window.values, steps, begun, noise, may_slope=noise > 0 and kind != "calls")
         handover = _handover(steps) if size == WINDOW else size
-        stretches = list(_stretches(window.values, steps, breaks, noise, range(owned, handover), start))
+        stretches = list(_stretches(window.values, steps, pieces, range(owned, handover), start))
         if size < WINDOW:
             yield Window(stretches)
             return
@@ -119,21 +125,39 @@ def _handover(steps: list[Step]) -> int:
     return int(_HANDOVERS[distances.min(axis=1).argmax()])
 
 
+def _pieces(
+    values: Floats, steps: list[Step], eras: list[int], noise: float, may_slope: bool
+) -> Iterator[tuple[int, int, float]]:
+    """Start, stop and noise of what lies between steps. A slope has no one level, so it is cut further."""
+    gradual = {step.at for step in steps if step.gradual}
+    scaled = np.log(values) if may_slope and values.min() > 0 else values
+    for start, stop in pairwise(sorted({0, *(step.at for step in steps), *eras, len(values)})):
+        scatter = _scatter_about_slope(scaled[start:stop]) if may_slope else None
+        wanted = _SLOPE_PIECES if scatter else 2 if gradual & {start, stop} else 1
+        count = max(1, min(wanted, (stop - start) // _SHORTEST_PIECE))
+        edges = [start + (stop - start) * piece // count for piece in range(count + 1)]
+        yield from ((first, end, scatter or noise) for first, end in pairwise(edges))
+
+
+def _scatter_about_slope(values: Floats) -> float | None:
+    """None unless the last third is clearly above or below the first."""
+    third = len(values) // 3
+    if third < _SHORTEST_PIECE or np.abs(values).max() > 1e300:
+        return None
+    climb = abs(median(values[-third:]) - median(values[:third]))
+    scatter = max(deviation_between_neighbours(np.diff(values)) / math.sqrt(3), LEAST_NOISE)
+    return scatter if climb > _SLOPE_ERRORS * scatter * math.sqrt(math.pi / third) else None
+
+
 def _stretches(
-    values: Floats, steps: list[Step], breaks: list[int], noise: float, owned: range, offset: int
+    values: Floats, steps: list[Step], pieces: Iterable[tuple[int, int, float]], owned: range, offset: int
 ) -> Iterator[Stretch]:
     step_at = {step.at: step for step in steps}
-    starts = sorted({0, *step_at, *breaks})
-    for start, stop in zip(starts, [*starts[1:], len(values)], strict=True):
+    for start, stop, noise in pieces:
         first, end = max(start, owned.start), min(stop, owned.stop)
         if first < end:
-            # On a slope, the middles of the stretches would understate how far it has come.
-            if start in step_at and step_at[start].gradual:
-                start = (start + stop) // 2
-            elif start not in step_at and stop in step_at and step_at[stop].gradual:
-                stop = (start + stop) // 2 + 1
             level = median(values[start:stop])
-            deviation = noise * level if values.min() > 0 else noise
+            deviation = noise * level if noise and values.min() > 0 else noise
             error = deviation * math.sqrt(math.pi / 2 / (stop - start))  # of a median
             if step := step_at.get(first):
                 step = Step(first + offset, step.earliest + offset, step.latest + offset, step.gradual)

@@ -9,13 +9,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, LargeBinary, bindparam, delete, func, insert, select, update
 
 from tracker.store.alert_matching import close_retired, regroup
 from tracker.store.alert_tables import AnalysisRow, ChangeRow, DeferredRow, LevelRow, WindowRow
 from tracker.store.alerts import AnyRow
 from tracker.store.database import Database, batches
-from tracker.store.tables import CaseRow, LineRow, PointRow, PositionRow, RunRow, SeriesRow, StaleRow
+from tracker.store.tables import CaseRow, Id, LineRow, PointRow, PositionRow, RunRow, SeriesRow, StaleRow
 
 _SERIES = (
     select(SeriesRow.__table__, CaseRow.workload, (LineRow.environment == "").label("by_version"))
@@ -169,7 +169,7 @@ def save(database: Database, revision: int, stale: Stale, findings: Findings) ->
 
 
 def _write(connection: Connection, stale: Stale, findings: Findings) -> None:
-    series, key = bindparam("series_id"), bindparam("sort_key")
+    series, key = bindparam("series_id", type_=Id), bindparam("sort_key", type_=LargeBinary)
     levels = [{"series_id": series, "value": value} for series, value in findings.levels.items()]
     deferred = [{"series_id": series, "since": since} for series, since in findings.deferred.items()]
     for batch in batches(list(stale.since)):

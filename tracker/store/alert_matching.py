@@ -1,6 +1,6 @@
 """Keeps a line's alerts in step with its changes, each under the id that it has had from the start."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
@@ -86,25 +86,18 @@ def nearby(
     pairs = []
     for index, spot in enumerate(spots):
         series = set(spot.series_ids)
-        here = [alert for alert in by_key.get(spot.sort_key, ()) if series == set(alert.series_ids)]
-        if len(here) == 1 and not here[0].withdrawn:  # as nearly all are, which spares the queries
-            pairs.append(((-1, False, False, 0, here[0].id, index), here[0]))
+        same = [a for a in by_key.get(spot.sort_key, ()) if series == set(a.series_ids) and not a.withdrawn]
+        if len(same) == 1:  # as nearly all are, which spares the queries
+            yield index, same[0]
         elif keys:
             around = _points_around(connection, line, spot)
-            start = around[0] if bisect_left(around, spot.earliest) == _NEARBY_POINTS else b""
-            for key in keys[bisect_left(keys, start) :]:
-                if (
-                    key > around[-1]
-                    and len(around) > _NEARBY_POINTS
-                    and around[-_NEARBY_POINTS] > spot.latest
-                ):
-                    break
+            for key in keys[bisect_left(keys, around[0]) : bisect_right(keys, around[-1])]:
                 distance = abs(bisect_left(around, key) - bisect_left(around, spot.sort_key))
                 for alert in by_key[key]:
                     if shared := len(series.intersection(alert.series_ids)):
-                        order = (alert.withdrawn, not is_triaged(alert), distance, -shared, alert.id, index)
-                        pairs.append(((0, order[0] and order[1], *order[1:]), alert))
-    return ((order[-1], alert) for order, alert in sorted(pairs, key=lambda pair: pair[0]))
+                        preference = (not is_triaged(alert), alert.withdrawn, distance, -shared, alert.id)
+                        pairs.append((preference, index, alert))
+    yield from ((index, alert) for _, index, alert in sorted(pairs, key=lambda pair: pair[:2]))
 
 
 def new_alert(connection: Connection, line: int, columns: dict[str, Any]) -> int:
@@ -139,11 +132,13 @@ def _spot(key: bytes, members: list[AnyRow]) -> Spot:
 
 
 def _points_around(connection: Connection, line: int, spot: Spot) -> list[bytes]:
+    """Their sort keys, in order. Where the line ends sooner, the reach is open on that side."""
     key = PositionRow.sort_key
     keys = select(key).where(PositionRow.line_id == line).limit(_NEARBY_POINTS)
     before = connection.scalars(keys.where(key < spot.earliest).order_by(key.desc())).all()
     after = connection.scalars(keys.where(key > spot.latest).order_by(key)).all()
-    return sorted({*before, spot.earliest, spot.sort_key, spot.latest, *after})
+    ends = [end for end, found in ((b"", before), (b"\xff", after)) if len(found) < _NEARBY_POINTS]
+    return sorted({*ends, *before, spot.earliest, spot.sort_key, spot.latest, *after})
 
 
 def _facts(key: bytes, members: list[AnyRow]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from tracker.store.database import Database, batches
 from tracker.store.indexing import CASE_COLUMNS
 from tracker.store.paging import fetch_page
 from tracker.store.tables import CaseRow, LineRow, PositionRow, RunRow, SeriesRow
+from tracker.store.worker_tables import FollowUpRow
 
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
@@ -28,8 +29,11 @@ _STATE = case(
     (AlertRow.retired & AlertRow.triage.in_(["open", "acknowledged"]), "closed"),
     else_=AlertRow.triage,
 )
-_ALERTS: AnySelect = select(AlertRow.__table__, LineRow.track, LineRow.machine, LineRow.environment).join(
-    LineRow
+_ALERTS: AnySelect = (
+    select(AlertRow.__table__, LineRow.track, LineRow.machine, LineRow.environment)
+    .add_columns(FollowUpRow.confirmed_by, FollowUpRow.first_bad_commit, FollowUpRow.bisection)
+    .join_from(AlertRow, LineRow)
+    .outerjoin_from(AlertRow, FollowUpRow)
 )
 _CHANGES: AnySelect = (
     select(ChangeRow.__table__, SeriesRow.metric, *CASE_COLUMNS, LevelRow.value.label("current"))
