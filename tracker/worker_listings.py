@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictStr, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, model_validator
 
 from tracker.document import CaseKey, Count, Name, Number, RunId, Time
 from tracker.listings import Paging
@@ -17,7 +17,7 @@ _LONGEST_REQUEST = 2000
 # It stands in addresses and file names.
 WorkerName = Annotated[str, StringConstraints(max_length=100, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 Text = Annotated[str, StringConstraints(max_length=2 * LONGEST_TEXT, pattern=r"^[^\x00]*$")]
-Value = StrictBool | Annotated[int, Field(strict=True, gt=-(2**63), lt=2**63)] | Number | StrictStr
+Value = StrictBool | Annotated[int, Field(strict=True, gt=-(2**63), lt=2**63)] | Number | Text
 JobKind = Literal["sweep", "confirmation", "bisection"]
 # stalled: its worker went quiet while it was running.
 JobState = Literal["queued", "running", "stalled", "done", "failed", "cancelled"]
@@ -45,8 +45,6 @@ class JobRequest(BaseModel):
             raise ValueError("give a schedule or workloads")
         if len(json.dumps([self.workloads, self.params])) > _LONGEST_REQUEST:
             raise ValueError(f"workloads and params together must be under {_LONGEST_REQUEST} characters")
-        if any("\0" in str(value) for values in self.params.values() for value in values):
-            raise ValueError("params: text cannot hold NUL")
         return self
 
     @property

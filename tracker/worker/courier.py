@@ -14,13 +14,14 @@ from tracker.measure.events import shortened
 from tracker.worker.backend import DatabaseBackend
 from tracker.worker.notifier import Notifier
 from tracker.worker.outbox import Outbox, Parcel
-from tracker.worker.queue import JobQueue
+from tracker.worker.queue import JobQueue, queues_of
 from tracker.worker.remote import ServerBackend
 from tracker.worker.schedules import Schedules, derived_id
 from tracker.worker.settings import Configuration
 from tracker.worker_listings import ACTIVE, LONGEST_TEXT, Heartbeat, Job, JobKind, JobSpec
 
 State = Literal["running", "stopped", "finished"]
+_HEARTBEATS = "Sending heartbeats"
 _JOBS_REPORTED = 20
 _RUNS_REPORTED = 200
 _MOST_HEARTBEAT_BYTES = 60_000  # a server takes 64 KiB
@@ -50,20 +51,27 @@ class Courier:
 
     def report(self, state: State = "running") -> None:
         """A heartbeat, and then the runs that wait. What fails is left for the next time."""
-        with self._sending, self._noting("backend"):
-            for run_id in self._send_heartbeat(state):
-                if state == "running":
-                    self._deliver(run_id)
+        with self._sending, self._noting(_HEARTBEATS):
+            announced = self._send_heartbeat(state)
+            with self._noting("Sending runs"):
+                faults = []
+                for run_id in announced if state == "running" else ():
+                    try:
+                        self._deliver(run_id)
+                    except TrackerError as error:  # one that a proxy will not take must not hold up the rest
+                        faults.append(error)
+                if faults:
+                    raise faults[0]
 
     def notify(self) -> None:
         if self.notifier:
-            with self._noting("notifications"):
+            with self._noting("Notifying"):
                 self.notifier.send_due(self.backend, self.backend.dashboard)
 
     def _send_heartbeat(self, state: State) -> list[str]:
         """Returns the runs that may be sent now, since it has announced them."""
-        with self._noting("queue"):
-            self._jobs = self.queue.jobs(self.machine)
+        with self._noting("Reading the queue"):
+            self._jobs = self.queue.jobs(queues_of(self.machine, self.name))
         # Read after the jobs: a confirmation's run enters the outbox before its job is over.
         unsent = self.outbox.waiting()
         own = [job for job in self._jobs if self.name in (job.worker, job.origin)]
@@ -128,21 +136,22 @@ class Courier:
             )
 
     def _standing_errors(self) -> list[str]:
-        errors = [text for source, text in self.errors.items() if source != "backend"]
-        errors += [f"Could not notify {key}." for key in sorted(self.notifier.failing)]
+        errors = [text for what, text in self.errors.copy().items() if what != _HEARTBEATS]
+        errors += [f"Could not notify {key}." for key in sorted(self.notifier.failing.copy())]
         if refused := self.outbox.refused_count():
             errors.append(f"Refused runs that wait in {self.outbox.refused} for `ctrack import`: {refused}")
         return errors
 
     @contextmanager
-    def _noting(self, source: str) -> Iterator[None]:
+    def _noting(self, what: str) -> Iterator[None]:
         """An outage is logged when it begins and when it ends."""
         try:
             yield
         except (TrackerError, OSError) as error:
-            if source not in self.errors:
-                _log.warning("%s It will be tried again.", f"{error}".rstrip(".") + ".")
-            self.errors[source] = shortened(str(error), LONGEST_TEXT) or source
+            fault = f"{what} fails, and will be tried again: {shortened(str(error), LONGEST_TEXT)}"
+            if what not in self.errors:
+                _log.warning("%s", fault)
+            self.errors[what] = fault
         else:
-            if self.errors.pop(source, None):
-                _log.info("The %s can be reached again.", source)
+            if self.errors.pop(what, None):
+                _log.info("%s works again.", what)

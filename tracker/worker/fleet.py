@@ -7,7 +7,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -40,7 +40,7 @@ class Fleet:
     def watched(self) -> Iterator[None]:
         """Sends notifications meanwhile."""
         stop = threading.Event()
-        thread = threading.Thread(target=self._notify, args=(stop,), name="notifier", daemon=True)
+        thread = threading.Thread(target=self._watch, args=(stop,), name="notifier", daemon=True)
         thread.start()
         try:
             yield
@@ -83,7 +83,10 @@ class Fleet:
             raise ConflictError(_NO_QUEUE)
         members = self.controlled()
         worker = _choose([worker for worker in self.workers() if worker.name in members], request)
-        if sum(job.state in ACTIVE for job in queue.jobs(worker.machine)) >= MOST_QUEUED:
+        if (
+            sum(job.state in ACTIVE and job.request.machine == worker.machine for job in queue.jobs())
+            >= MOST_QUEUED
+        ):
             raise ConflictError(f"{MOST_QUEUED:,} jobs wait for {worker.machine} already")
         digest = next((s.digest for s in worker.schedules if s.name == request.schedule), None)
         request = request.model_copy(update={"machine": worker.machine})
@@ -133,7 +136,9 @@ class Fleet:
                 self._queue = JobQueue(self._location)
             return self._queue
 
-    def _notify(self, stop: threading.Event) -> None:
+    def _watch(self, stop: threading.Event) -> None:
+        with suppress(TrackerError):  # so that the first visit to the Workers page need not wait for it
+            self._opened()
         owed_at = time.monotonic()
         while self._notifier and not stop.wait(_POLL_S):
             try:

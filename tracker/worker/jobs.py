@@ -1,8 +1,8 @@
 """Does a job, in steps that DBOS records: after a crash it runs again, and a recorded step only answers."""
 
 import logging
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -37,9 +37,11 @@ class JobRunner:
         """A job that fails ends like any other, with an `error` among its attributes."""
         try:
             sweep = self._resolve()
-            self._let_confirmations_pass()
-            with self._turns.take(self._id), machine_lock():
-                self._work(sweep, Plan.model_validate_json(task) if task else None)
+            plan = Plan.model_validate_json(task) if task else None
+            if plan and plan.suspect:
+                self._bisect(sweep, plan, plan.suspect.alert)
+            else:
+                self._measure_sweep(sweep, plan)
         except Exception as error:
             if self._turns.stopping.is_set():
                 raise Interrupted from None
@@ -65,8 +67,10 @@ class JobRunner:
             self._persistently(lambda: courier.queue.hand_over(job, to_origin=True))
         raise Interrupted
 
-    def _let_confirmations_pass(self) -> None:
-        """They need the build as it is, and this job may begin by replacing it."""
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Confirmations go first: they need the build as it is, and this job may begin by replacing it."""
+        self._report(doing="Waiting for other measurements on this machine")
         own = [worker_queue(self._courier.name)]
         while self._spec.kind != "confirmation" and any(
             job.kind == "confirmation"
@@ -74,22 +78,23 @@ class JobRunner:
         ):
             if self._turns.stopping.wait(_POLL_S):
                 raise Interrupted
+        with self._turns.take(self._id), machine_lock():
+            yield
 
-    def _work(self, sweep: Sweep, plan: Plan | None) -> None:
-        if plan and plan.suspect:
-            return self._bisect(sweep, plan)
-        with closing(Measurer(sweep, self._turns, self._say, confirming=plan is not None)) as measurer:
+    def _measure_sweep(self, sweep: Sweep, plan: Plan | None) -> None:
+        """With a plan, it is a confirmation."""
+        with self._turn(), closing(Measurer(sweep, self._turns, self._say, plan is not None)) as measurer:
             if plan:
                 plan.started_at = self._step("begin", lambda: datetime.now(UTC))
                 if not self._measure(measurer, plan):
                     self._say("Not measured again, since the build has changed")
-                return None
+                return
             for _ in range(_MOST_BUILDS):
                 self._step("check outbox", self._check_outbox)
                 self._step("prepare", measurer.prepare)
                 planned = self._step("plan", lambda: measurer.plan().model_dump_json())
                 if self._measure(measurer, Plan.model_validate_json(planned)):
-                    return None
+                    return
                 _log.info("Job %s: the build has changed, so the sweep begins again.", self._id)
         raise TrackerError(f"the build changed under the sweep {_MOST_BUILDS} times, so nothing was stored")
 
@@ -107,10 +112,11 @@ class JobRunner:
                 return False
             parts.append(part)
         measurer.close()
-        self._step("store", self._store, plan, parts)
+        self._store(plan, parts)
         return True
 
     def _store(self, plan: Plan, parts: list[bytes]) -> None:
+        """It needs no step: done again, it makes the same run, which is stored once."""
         run = plan.assemble(self._id, parts)
         self._courier.outbox.put(run, Parcel(spec=self._spec, plan=plan))
         failed = sum(result.status not in ("ok", "skipped") for result in run.results)
@@ -120,17 +126,12 @@ class JobRunner:
         self._report(run=run.id, cases_done=len(parts), doing=remarks or None)
         self._courier.report()  # now, so that a confirmation is queued before the next job begins
 
-    def _bisect(self, sweep: Sweep, plan: Plan) -> None:
-        assert plan.suspect
-        alert = plan.suspect.alert
-
-        def search() -> str:
-            return bisect_alert(sweep, plan, self._say).model_dump_json()
-
-        report = BisectionReport.model_validate_json(self._step("bisect", search))
-        self._say("Reporting")
-        self._step("report", self._persistently, lambda: self._courier.backend.add_bisection(alert, report))
-        self._say(f"Alert {alert}: {(report.first_bad_commit or '')[:10]} {report.bisection}")
+    def _bisect(self, sweep: Sweep, plan: Plan, alert: int) -> None:
+        with self._turn():
+            found = self._step("bisect", lambda: bisect_alert(sweep, plan, self._say).model_dump_json())
+        report = BisectionReport.model_validate_json(found)
+        self._report(doing=f"Alert {alert}: {(report.first_bad_commit or '')[:10]} {report.bisection}")
+        self._persistently(lambda: self._courier.backend.add_bisection(alert, report))
 
     def _check_outbox(self) -> None:
         if (size := self._courier.outbox.megabytes()) > self._courier.config.worker.max_outbox_mb:

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import URL
 
 from tracker.errors import InputError
-from tracker.store.database import _parse as parse_url
+from tracker.store.database import parse_url
 
 DEFAULT_QUEUE = "sqlite:///ctrack-queue.db"
 
@@ -18,7 +18,8 @@ class QueueLocation:
 
     @property
     def url(self) -> str:
-        return self.parsed.render_as_string(hide_password=False)
+        query = self.parsed.query if self.file else {"connect_timeout": "10", **self.parsed.query}
+        return self.parsed.set(query=query).render_as_string(hide_password=False)
 
     @property
     def name(self) -> str:

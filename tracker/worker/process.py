@@ -71,7 +71,7 @@ class _Worker:
     def __init__(self, courier: Courier, turns: Turns, location: QueueLocation) -> None:
         self._courier, self._turns, self._location = courier, turns, location
         self._queue, self._name = courier.queue, courier.name
-        self._queues = [queues.machine_queue(courier.machine), queues.worker_queue(courier.name)]
+        self._queues = queues.queues_of(courier.machine, courier.name)
         self._beat_s = min(_LONGEST_BEAT_S, courier.config.worker.quiet_after / 5)
         self._over = threading.Event()
         self._taken: set[str] = set()
@@ -171,7 +171,7 @@ class _Worker:
     def _tidy(self) -> None:
         self._courier.notifier.send_owed()
         with suppress(TrackerError):  # the heartbeat tells of it
-            jobs = self._queue.jobs(self._courier.machine if self._courier.is_fleet else None)
+            jobs = self._queue.jobs(self._queues if self._courier.is_fleet else None)
             self._queue.delete(
                 [j for j in expired(jobs, self._courier.config.worker.keep_jobs) if j not in self._taken]
             )

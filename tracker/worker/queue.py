@@ -42,6 +42,10 @@ def worker_queue(worker: str) -> str:
     return f"worker:{worker}"
 
 
+def queues_of(machine: str | None, worker: str) -> list[str]:
+    return [machine_queue(machine), worker_queue(worker)]
+
+
 def schedule_prefix(worker: str) -> str:
     """Schedule names are global in DBOS."""
     return f"{worker}:"
@@ -84,10 +88,9 @@ class JobQueue:
 
         self._call(enqueue)
 
-    def jobs(self, machine: str | None = None) -> list[Job]:
+    def jobs(self, queues: list[str] | None = None) -> list[Job]:
         """Newest first."""
-        jobs = [_job(status) for status in self._list(name=JOB)]
-        jobs = [job for job in jobs if machine in (None, job.request.machine)]
+        jobs = [_job(status) for status in self._list(name=JOB, queue_name=queues)]
         return sorted(jobs, key=lambda job: (job.created_at, job.id), reverse=True)
 
     def job(self, job_id: str) -> Job | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dbos import DBOS, ScheduleInput
 
-from tracker.worker.queue import JobQueue, schedule_prefix
+from tracker.worker.queue import JobQueue, queues_of, schedule_prefix
 from tracker.worker.settings import Schedule
 from tracker.worker_listings import ACTIVE, Job, JobRequest, JobSpec, ScheduleReport
 
@@ -21,7 +21,7 @@ def derived_id(*parts: object) -> str:
 
 def fire(queue: JobQueue, spec: JobSpec, tick: datetime) -> None:
     """A tick that came while a job of the schedule was queued or running has been served."""
-    jobs = jobs_of(spec, queue.jobs(spec.request.machine))
+    jobs = jobs_of(spec, queue.jobs(queues_of(spec.request.machine, spec.origin)))
     if not any(job.state in ACTIVE or (job.ended_at and job.ended_at > tick) for job in jobs):
         queue.submit(
             derived_id(spec.request.machine, spec.digest, tick.timestamp()), spec, only_one_of=spec.digest

@@ -13,11 +13,12 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     field_validator,
     model_validator,
 )
 
-from tracker.document import Name, Order, Param
+from tracker.document import Name, Order
 from tracker.errors import InputError
 from tracker.measure.options import DEFAULT_SAMPLES, DEFAULT_TIMEOUT_S, CacheState, Options, WarmUp
 from tracker.thresholds import Thresholds
@@ -32,7 +33,7 @@ def _listed(value: Any) -> Any:
 
 
 Seconds = Annotated[float, Field(gt=0, le=1e7)]
-Grid = dict[Name, Annotated[list[Param], BeforeValidator(_listed), Field(min_length=1)]]
+Grid = dict[Name, Annotated[list[JsonValue], BeforeValidator(_listed), Field(min_length=1)]]
 
 
 class _Section(BaseModel):
