@@ -14,6 +14,7 @@ from tracker.recording.child import Child
 from tracker.recording.session import Recording
 
 _SIGNALLED = 128  # a shell adds the signal's number to this
+_DATABASE_MODULES = ["tracker.local", "tracker.alerts", "alembic.command", "alembic.config"]
 _NOTHING = (
     "no compile was recorded, so nothing is stored. Either nothing was compiled, or Python was started"
     " with -I, -E, -S or a PYTHONPATH that replaces the one it was given"
@@ -26,9 +27,9 @@ def record_command(recording: Recording, output: Path | None, db: str | None, se
         checked(Result, workload=recording.workload)
     if output and (output.is_dir() or not os.access(output if output.exists() else output.parent, os.W_OK)):
         raise InputError(f"--output: cannot write {output}")
-    backend_module = "tracker.client" if server_url(db, server) else "tracker.local"
+    storing = ["tracker.client"] if server_url(db, server) else _DATABASE_MODULES
     with machine_lock(), Child.guarded() as child:
-        runs, ending = recording.take(child, meanwhile=backend_module)
+        runs, ending = recording.take(child, meanwhile=storing)
         kept = [_write(runs, output)] if output and runs else []
         kept += [_store(run, db, server) for run in runs]
         if not runs:

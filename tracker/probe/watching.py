@@ -11,7 +11,6 @@ import functools
 import os
 import sys
 import time
-import warnings
 from typing import Any, Callable
 
 from . import capture
@@ -81,7 +80,7 @@ class Watcher:
             forked_warm, self._compiling_pid = self._compiling_pid is not None, os.getpid()
             script = os.environ.get(SCRIPT) or os.path.abspath((sys.argv or [""])[0])  # noqa: PTH100
             self.emit("process", script=script, rank=os.environ.get("RANK"), forked_warm=forked_warm)
-            self._emit_facts()
+            self.emit("facts", facts=environment_facts())
         counters = sys.modules["torch._dynamo.utils"].counters.get("inductor", {})
         self.emit(
             "caches",
@@ -92,12 +91,7 @@ class Watcher:
     def _at_exit(self) -> None:
         if self._compiling_pid == os.getpid():
             self._capture.flush()
-            self._emit_facts()  # by now Inductor may have probed the ISA
-
-    def _emit_facts(self) -> None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # reading a deprecated setting warns
-            self.emit("facts", facts=environment_facts())
+            self.emit("facts", facts=environment_facts())  # by now Inductor may have probed the ISA
 
     def _emit_if_compiled(self, kind: str, **fields: Any) -> None:
         if self._compiling_pid == os.getpid():

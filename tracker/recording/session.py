@@ -1,5 +1,6 @@
 """One recording, from the command's start to its runs."""
 
+import gc
 import importlib
 import os
 import shutil
@@ -31,8 +32,8 @@ class Recording:
         self._likely_script = [Path(word).resolve() for word in named[:1]]
         self._labels = self.read_labels(self._likely_script)
 
-    def take(self, child: Child, meanwhile: str) -> tuple[list[Run], Ending]:
-        """A run for each torch that compiled. The module `meanwhile` is imported while the command starts."""
+    def take(self, child: Child, meanwhile: Sequence[str]) -> tuple[list[Run], Ending]:
+        """A run for each torch that compiled. The modules in `meanwhile` load while the command starts."""
         with scratch_folder() as scratch:
             (events := scratch / "events").mkdir()
             caches = None if self.keep_caches else scratch / "caches"
@@ -43,7 +44,9 @@ class Recording:
             from tracker.measure.machine import LoadMeter, describe_machine
 
             machine, meter, cpu_before = describe_machine(self._labels.machine), LoadMeter(), _children_cpu()
-            importlib.import_module(meanwhile)
+            for module in meanwhile:
+                importlib.import_module(module)
+            gc.freeze()  # or collecting all that would delay our exit
             ending = Ending(child.wait(), child.stopped_by)
             load = meter.read(_children_cpu() - cpu_before)
             processes = read_processes(events)
