@@ -205,12 +205,13 @@ def test_another_thread_can_kill_a_probe(tmp_path):
 
 
 def test_a_parent_that_cannot_fork_has_a_new_process_warm_up(tmp_path, monkeypatch):
-    write(tmp_path / "site/sitecustomize.py", "import threading as t; t.Timer(600, int).start()")
+    thread = "import threading as t; t.Thread(target=t.Event().wait, daemon=True).start()"
+    write(tmp_path / "site/sitecustomize.py", thread)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     source = """
         import sys, threading
         def build(device):
-            assert threading.active_count() > 1, "a fork would have lost the timer's thread"
+            assert threading.active_count() > 1, "a fork would have lost the thread"
             assert "torch._functorch.partitioners" in sys.modules
             return lambda: None
     """
