@@ -160,6 +160,3 @@ def _postgres_engine(url: URL) -> Engine:
         raise TrackerError(
             "PostgreSQL needs its driver: install compile-tracker with the extra [postgres]"
         ) from None
-
-
-_parse = parse_url
