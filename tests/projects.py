@@ -38,6 +38,7 @@ class Project:
 
 CHAIN_WORKLOAD = """\
 import torch
+from torch._dynamo.comptime import comptime
 
 import cost
 
@@ -48,14 +49,14 @@ def nothing():
     pass
 
 
-def backend(graph, inputs):
+def while_compiling(_):
     for _ in range(cost.EXTRA_CALLS):
         nothing()
     cost.wait()
-    return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
 
 
 def chain(x):
+    comptime(while_compiling)
     for _ in range({length}):
         x = (x * 1.5).sin() + x
     return x
@@ -63,7 +64,7 @@ def chain(x):
 
 def build(device):
     x = torch.randn(8, 8, device=device)
-    compiled = torch.compile(chain, backend=backend)
+    compiled = torch.compile(chain, backend="aot_eager")
     return lambda: compiled(x)
 """
 

@@ -14,7 +14,6 @@ from tracker.backend import Backend, all_runs
 from tracker.document import CaseKey, Run
 from tracker.errors import NotFoundError
 from tracker.listings import RunFilter, RunSummary
-from tracker.store.ordering import identity
 from tracker.thresholds import Thresholds
 
 # Gives a commit and those that it descends from, or nothing if git does not know it.
@@ -146,6 +145,10 @@ def _whole_point(backend: Backend, found: RunSummary) -> _Side:
             track=found.track, machine=found.machine, environment=found.environment, commit=found.commit
         )
         others = [r.id for r in all_runs(backend, same) if r.id != found.id and r.torch == found.torch]
+    if not others:
+        return _Side([first], backend)
+    from tracker.store.ordering import identity  # it brings SQLAlchemy, which is slow to import
+
     runs = [run for name in others if (side := _by_id(backend, name)) for run in side.runs]
     return _Side([first, *(run for run in runs if identity(run) == identity(first))], backend)
 

@@ -16,6 +16,8 @@ from tests.benchmarks.figures import report
 from tests.projects import PULL_REQUESTS, TRANSFORMER, Project, chain_files, transformer_files
 
 CHAIN_LENGTH = 20
+# Naming the backend spares the warm-up of Inductor, which this workload does not use.
+CHAIN = ("chain.py", "--backend", "aot_eager")
 
 
 def ctrack(project, *arguments):
@@ -29,7 +31,11 @@ def ctrack(project, *arguments):
 def trials(project, wanted):
     """The working tree against its commit."""
     count = min(wanted, int(os.environ.get("CTRACK_BENCH_TRIALS", wanted)))
-    return [ctrack(project, "ab", "chain.py", "--base-ref", "HEAD") for _ in range(count)]
+    answers = []
+    for trial in range(count):
+        answers.append(answer := ctrack(project, "ab", *CHAIN, "--base-ref", "HEAD"))
+        print(f"    trial {trial + 1}: {answer['verdict']} after {answer['pairs']} pairs", flush=True)
+    return answers
 
 
 def report_trials(name, answers, verdict, metric, **target):
@@ -42,9 +48,7 @@ def report_trials(name, answers, verdict, metric, **target):
 
 def committed_chain(project, metric):
     project.commit(chain_files(CHAIN_LENGTH))
-    run = ctrack(
-        project, "run", "chain.py", "--samples", "7", "--db", f"sqlite:///{project.root}/.git/runs.db"
-    )
+    run = ctrack(project, "run", *CHAIN, "--samples", "7", "--db", f"sqlite:///{project.root}/.git/runs.db")
     return median(s["metrics"][metric] for s in run["results"][0]["samples"] if metric in s["metrics"])
 
 
@@ -97,7 +101,7 @@ def transformer(project):
 def bisect(project):
     good = project.commit(chain_files())
     commits = [project.commit(chain_files(calls=50_000 * (index >= 21))) for index in range(32)]
-    answer = ctrack(project, "bisect", "chain.py", "--good", good, "--bad", commits[-1])
+    answer = ctrack(project, "bisect", *CHAIN, "--good", good, "--bad", commits[-1])
     report("Bisect among 32: the planted commit is found", answer["first_bad"] == commits[21], at_least=1)
     report("Bisect among 32: comparisons", answer["comparisons"], at_most=7)
 

@@ -62,7 +62,9 @@ def against_commit(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("project"))
     project.commit(chain_files())
     workload, repository = Workload(project.root / "chain.py"), Repository(project.root)
-    experiment = Experiment(workload, {}, Options(device="cpu", samples=1), UNTIMED, repository)
+    experiment = Experiment(
+        workload, {}, Options(device="cpu", backend="eager", samples=1), UNTIMED, repository
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # bytecode misses an edit within the same second
         with open_sides(experiment, Revision(ref="main"), Revision()) as (base, head):
@@ -88,7 +90,7 @@ def test_more_python_work_on_the_same_graph(against_commit):
 def test_a_sleep_is_found_by_time_alone(against_commit):
     comparison = against_commit(chain_files(length=4, sleep=2), thresholds=Thresholds())
     assert [row.metric for row in comparison.rows if row.verdict == "regression"] == ["compile_time_s"]
-    assert (comparison.pairs >= 3, comparison.phases[0].name) == (True, "aot_autograd_s")
+    assert (comparison.pairs >= 3, comparison.phases[0].name) == (True, "dynamo_s")
 
 
 def test_a_head_that_no_longer_imports_is_a_regression(against_commit):

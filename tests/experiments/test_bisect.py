@@ -11,7 +11,7 @@ from tests.projects import Project, chain_files
 from tracker.experiments.bisect import search
 from tracker.experiments.repository import Repository
 
-QUICK = ("--samples", "1", "--json")
+QUICK = ("--backend", "eager", "--samples", "1")
 
 
 def test_32_take_at_most_5_tests():
@@ -40,7 +40,7 @@ def test_a_planted_commit_among_32(ctrack, tmp_path):
     good = project.commit(chain_files() | {"builds": "true"})
     commits = [
         project.commit(
-            chain_files(calls=500_000 * (index >= 21) + 10_000 * (index >= 3))
+            chain_files(calls=200_000 * (index >= 21) + 5_000 * (index >= 3))
             | {"builds": "false" if index == 15 else "echo building"},
             subject=f"Change {index}",
         )
@@ -56,6 +56,7 @@ def test_a_planted_commit_among_32(ctrack, tmp_path):
         "--build",
         "sh builds",
         *QUICK,
+        "--json",
         cwd=project.root,
     )
     found = json.loads(done.stdout)
@@ -73,7 +74,7 @@ def test_a_merged_branch_is_searched_too(ctrack, tmp_path):
     planted = project.commit({"cost.py": "raise RuntimeError('planted')"}, "Break it")
     project.git("switch", "main")
     project.git("merge", "--no-ff", "--no-edit", "feature")
-    done = ctrack("bisect", "chain.py", "--good", good, "--bad", "main", "--samples", "1", "--no-count")
+    done = ctrack("bisect", "chain.py", "--good", good, "--bad", "main", *QUICK, "--no-count")
     assert done.stdout.splitlines()[0] == f"First bad: {planted} Break it"
 
 
@@ -85,7 +86,9 @@ def test_interpreters(ctrack, tmp_path):
             f'#!/bin/sh\nEXTRA_CALLS={calls} exec {shlex.quote(sys.executable)} "$@"\n'
         )
         (tmp_path / name).chmod(0o755)
-    done = ctrack("bisect", "chain.py", *(f"--python=./{name}" for name in ("old", "middle", "new")), *QUICK)
+    done = ctrack(
+        "bisect", "chain.py", *(f"--python=./{name}" for name in ("old", "middle", "new")), *QUICK, "--json"
+    )
     assert json.loads(done.stdout)["first_bad"] == "./middle"
 
 
@@ -96,7 +99,7 @@ def test_ends_that_do_not_differ_are_refused(ctrack, tmp_path):
         for metric in ("compile_time_s", "run_time_s")
     )
     good, bad = project.commit(chain_files() | {"ctrack.toml": untimed}), project.commit()
-    done = ctrack("bisect", "chain.py", "--good", good, "--bad", bad, *QUICK, status=3)
+    done = ctrack("bisect", "chain.py", "--good", good, "--bad", bad, *QUICK, "--json", status=3)
     assert (done.stdout, "the two ends do not differ" in done.stderr) == ("", True)
 
 

@@ -8,8 +8,9 @@ from tracker.analysis.comparison_model import Comparison
 from tracker.analysis.comparison_noise import MAX_PAIRS
 from tracker.document import Result, Sample, worst_status
 from tracker.errors import InputError
-from tracker.experiments.sides import Experiment, Revision, Side, open_sides
+from tracker.experiments.sides import Experiment, Revision, Side, at_once, open_sides
 from tracker.measure.cases import Case
+from tracker.measure.probe import Probe
 
 # How the head's workload file fails on a base that lacks what it uses. That is no failure that was mended.
 _MISFITS = ("ImportError", "ModuleNotFoundError", "AttributeError", "TypeError", "FileNotFoundError")
@@ -35,7 +36,7 @@ class _Trial:
 
 
 def run_ab(experiment: Experiment, base: Revision, head: Revision) -> Comparison:
-    if experiment.repository and head.ref:
+    if experiment.repository and head.ref and not experiment.workload.built_in:
         source = experiment.repository.file_at(experiment.repository.sha(head.ref), experiment.workload.path)
         experiment = replace(experiment, source=source)
     with open_sides(experiment, base, head) as (before, after):
@@ -55,6 +56,7 @@ def plan_cases(experiment: Experiment, base: Side, head: Side) -> list[Case]:
 
 def compare_sides(experiment: Experiment, base: Side, head: Side, cases: Sequence[Case]) -> Comparison:
     trials = [_Trial(case) for case in cases]
+    at_once([base, head], Probe.prepare)
 
     def take_pair(index: int) -> None:
         trial = trials[index]

@@ -108,17 +108,24 @@ def find_repository(workload: Path | None) -> Repository:
 
 @contextmanager
 def open_sides(experiment: Experiment, *revisions: Revision) -> Iterator[list[Side]]:
-    """All of them measure the same workload file. They import torch and warm up at the same time."""
+    """All of them measure the same workload file. They import torch at the same time."""
     with ExitStack() as stack:
         stack.enter_context(machine_lock())
         sides = [_check_out(experiment, revision, stack) for revision in revisions]
-
-        def start(side: Side) -> None:
-            stack.enter_context(side.probe)
-
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(start, sides))
+        at_once(sides, stack.enter_context)
         yield sides
+
+
+def at_once(sides: Sequence[Side], prepare: Callable[[Probe], object]) -> None:
+    """For work that is not timed. An interrupt does not wait for it."""
+    probes = [side.probe for side in sides]
+    with ThreadPoolExecutor() as pool:
+        try:
+            list(pool.map(prepare, probes))
+        except BaseException:
+            for probe in probes:
+                probe.kill()
+            raise
 
 
 def _check_out(experiment: Experiment, revision: Revision, stack: ExitStack) -> Side:
@@ -143,7 +150,9 @@ def _check_out(experiment: Experiment, revision: Revision, stack: ExitStack) -> 
             source = experiment.source or workload.path.read_bytes()
             workload = Workload(tree / workload.path.relative_to(root))
             replaced = _put(source, workload.path)
-    elif experiment.source:
+    elif experiment.source and not (
+        workload.path.is_file() and workload.path.read_bytes() == experiment.source
+    ):
         # The user's own file must stay as it is, so the head's is measured from a copy.
         workload = Workload(stack.enter_context(scratch_folder()) / workload.path.name)
         _put(experiment.source, workload.path)
