@@ -87,7 +87,7 @@ def _read_cases(connection: Connection, chart: Chart, period: Period) -> dict[Ca
 
 def _from(readings: Readings, key: bytes) -> Readings:
     start = bisect_left(readings.keys, key)
-    return Readings._make(column[start:] for column in readings) if start else readings  # type: ignore[arg-type]
+    return Readings._make(column[start:] for column in readings) if start else readings
 
 
 def _figure(connection: Connection, chart: Chart) -> Json:

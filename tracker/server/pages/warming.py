@@ -3,6 +3,8 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from fastapi import Request
+
 from tracker.alert_listings import AlertFilter
 from tracker.analysis.comparison import compare_runs
 from tracker.document import Run
@@ -11,6 +13,7 @@ from tracker.listings import RunFilter
 from tracker.metrics import STATUS
 from tracker.reports.markdown import render_markdown
 from tracker.server.pages.rendering import templates
+from tracker.server.static import static_file
 from tracker.store import alerts, catalog, history, runs
 from tracker.store.database import Database
 from tracker.thresholds import Thresholds
@@ -22,6 +25,8 @@ def warm(database: Database) -> None:
     """Compiles the templates and the pages' SQL. It keeps no answer, so nothing can go stale."""
     for name in templates.list_templates():
         templates.get_template(name)
+    # Hashes and compresses the one large file.
+    static_file(Request({"type": "http", "headers": [(b"accept-encoding", b"gzip")]}), "plotly.min.js")
     _compile_queries(database)
     sample = {"metrics": {"compile_time_s": 1.0}}
     results = [{"workload": _NOTHING, "samples": [sample, sample]}]
