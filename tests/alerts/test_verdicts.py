@@ -99,7 +99,9 @@ def test_a_regression_that_returns_is_a_new_alert(db):
     assert states(db) == [("r1", "fixed"), ("r3", "open")]
 
 
-@pytest.mark.parametrize(("points", "noise"), [(30, 0.005), (100, 0.01), (100, 0.0), (200, 0.02), (700, 0.02)])
+@pytest.mark.parametrize(
+    ("points", "noise"), [(30, 0.005), (100, 0.01), (100, 0.0), (200, 0.02), (700, 0.02)]
+)
 def test_creep_is_one_alert_that_keeps_its_id(db, points, noise):
     values = [
         value * (1 + 0.2 * max(0, i - 30) / points)
@@ -191,6 +193,16 @@ def test_one_bad_release_alerts_but_one_bad_nightly_may_be_a_spike(db, newest, e
     runs = [
         make_run(0, [make_result(samples=noisy((time, 3)))], order="version", environment={"torch": torch})
         for torch, time in (("2.3.1", 0.2), (newest, 25))
+    ]
+    store(db, runs)
+    assert len(alerts(db)) == expected
+
+
+@pytest.mark.parametrize(("time", "expected"), [(0.24, 0), (25, 1)])
+def test_a_release_with_one_sample_must_be_far_worse(db, time, expected):
+    runs = [
+        make_run(0, [make_result(samples=[value])], order="version", environment={"torch": torch})
+        for torch, value in (("2.2.0", 0.2), ("2.3.1", 0.201), ("2.4.1", time))
     ]
     store(db, runs)
     assert len(alerts(db)) == expected

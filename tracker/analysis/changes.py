@@ -22,6 +22,8 @@ _HANDOVERS = np.arange(WINDOW - _CONTEXT, WINDOW - _CONTEXT - 32, -1)
 # Calls repeat within 15 in a million. Should they ever be noisier, this many points will show it.
 _CALLS_JITTER = 0.001
 _ENOUGH_FOR_NOISE = 20
+# A release that was sampled once shows no spread, so it is given that of a busy machine.
+_LONE_SAMPLE_DOUBT = 0.1
 # A stretch slopes if it climbs by this many standard errors, and is then followed in pieces.
 _SLOPE_ERRORS = 5.0
 _SLOPE_PIECES = 8
@@ -104,7 +106,10 @@ def _steps(window: Points, kind: str) -> tuple[list[Step], float]:
         return _exact_steps(values, max(_CALLS_JITTER, 7 * noise)), noise
     # A point with twice the usual samples was measured again, which a spike does not survive.
     confirmed = window.samples >= 2 * max(2.0, median(window.samples))
-    return segment(values, window.low, window.high, confirmed | (window.release & (window.samples > 1)))
+    doubt = _LONE_SAMPLE_DOUBT * np.abs(values) * (window.release & (window.samples == 1))
+    with np.errstate(over="ignore"):
+        low, high = window.low - doubt, window.high + doubt
+    return segment(values, low, high, confirmed | window.release)
 
 
 def _exact_steps(values: Floats, tolerance: float) -> list[Step]:
