@@ -22,6 +22,7 @@ from tracker.errors import InputError, describe_invalid
 from tracker.metrics import METRICS, STATUS, metrics_of
 
 MAX_VALUES = 1_000_000
+MAX_RESULTS = 200_000
 MAX_CASE_KEY_BYTES = 1_500  # with the workload's name, it must fit in a PostgreSQL index entry
 MAX_NESTING = 16
 UNKNOWN = "unknown"
@@ -241,7 +242,7 @@ class Run(_Model):
     environment: Environment = Field(default_factory=lambda: Environment())
     commit: Commit | None = None
     confirms: RunId | None = Field(None, description="The run whose point this rerun joins")
-    results: list[Result] = Field(min_length=1, fail_fast=True)
+    results: list[Result] = Field(min_length=1, max_length=MAX_RESULTS, fail_fast=True)
     configs: dict[str, str] = Field(default_factory=dict, description="Each distinct config dump, by hash")
 
     @model_validator(mode="after")
@@ -250,7 +251,7 @@ class Run(_Model):
         if sum(len(sample.metrics) for sample in samples) > MAX_VALUES:
             raise ValueError(f"results: a run holds at most {MAX_VALUES:,} values")
         for key, dump in self.configs.items():
-            if key != _config_key(dump):
+            if key != config_key(dump):
                 raise ValueError(f"configs: {key[:80]!r} is not the hash of its dump")
         keys = {dump: key for key, dump in self.configs.items()}
         slots = [(self.environment.configs, name) for name in self.environment.configs]
@@ -258,7 +259,7 @@ class Run(_Model):
         for holder, name in slots:
             dump = holder[name]
             if isinstance(dump, str) and dump.startswith("{"):
-                holder[name] = keys.get(dump) or keys.setdefault(dump, _config_key(dump))
+                holder[name] = keys.get(dump) or keys.setdefault(dump, config_key(dump))
         self.configs = {key: dump for dump, key in keys.items()}
         return self
 
@@ -305,5 +306,5 @@ def values_by_metric(samples: Iterable[Sample]) -> dict[str, list[float]]:
     return loaded | quiet
 
 
-def _config_key(dump: str) -> str:
+def config_key(dump: str) -> str:
     return CONFIG_PREFIX + hashlib.sha256(dump.encode()).hexdigest()

@@ -11,7 +11,7 @@ from typing import Any, cast
 import orjson
 from pydantic import TypeAdapter
 
-from tracker.document import UNKNOWN, Json, Result, Run, Sample, _config_key
+from tracker.document import UNKNOWN, Json, Result, Run, Sample, config_key
 from tracker.errors import TooLargeError
 from tracker.importers.labels import Labels, derived_run
 from tracker.importers.packing import PackedCompiles, PackedRun
@@ -133,7 +133,7 @@ class Processes:
                 # Comparing with the one before is far cheaper than hashing, and they seldom differ.
                 key, latest = self._latest_dumps.get(name, ("", ""))
                 if dump != latest:
-                    key = _config_key(dump)
+                    key = config_key(dump)
                     self._kept_bytes += 0 if key in self._dumps else len(dump)
                     self._latest_dumps[name] = (key, self._dumps.setdefault(key, dump))
                 record[name], process.configs[key] = key, self._dumps[key]
