@@ -20,6 +20,6 @@ def main():
         report(
             "  with a 5xx or a traceback", crashes + sum(status >= "500" for status in statuses), at_most=0
         )
-        report("  Schemathesis's exit status", done.returncode, at_most=0)
+        report("  Schemathesis's exit status", done.returncode, at_least=0, at_most=0)
         if done.returncode:
             print(done.stdout)
