@@ -36,6 +36,10 @@ class Metric:
 # The series that holds a case's worst status at each point, as an index into STATUSES.
 STATUS = "status"
 
+# The two backends that are not torch.compile's.
+EAGER_BACKEND = "none"
+TORCHSCRIPT = "torchscript"
+
 METRICS = {
     metric.name: metric
     for metric in (
@@ -64,7 +68,19 @@ METRICS = {
         Metric("peak_rss_bytes", "Peak memory", "bytes"),
         Metric("peak_device_bytes", "Peak device memory", "bytes"),
         Metric("run_time_s", "Run time", "s", "time", regression=NOTICEABLE),
+        Metric("run_time_deviation_s", "Run time: deviation", "s", "time"),
+        Metric("run_forward_s", "Run time, forward", "s", "time"),
+        Metric("run_forward_deviation_s", "Run time, forward: deviation", "s", "time"),
+        Metric("run_backward_s", "Run time, backward", "s", "time"),
+        Metric("run_backward_deviation_s", "Run time, backward: deviation", "s", "time"),
         Metric("eager_time_s", "Eager time", "s", "time"),
+        Metric("eager_time_deviation_s", "Eager time: deviation", "s", "time"),
+        Metric("eager_forward_s", "Eager time, forward", "s", "time"),
+        Metric("eager_forward_deviation_s", "Eager time, forward: deviation", "s", "time"),
+        Metric("eager_backward_s", "Eager time, backward", "s", "time"),
+        Metric("eager_backward_deviation_s", "Eager time, backward: deviation", "s", "time"),
+        Metric("bandwidth", "Bandwidth", "bytes/s", higher_is_better=True),
+        Metric("thread_count", "Threads", "count", "count"),
         # From PyTorch's own benchmarks. The latency is a difference of two times, so it can be negative.
         Metric("compilation_latency", "Compilation latency", "s", "time", regression=NOTICEABLE, signed=True),
         Metric(

@@ -8,7 +8,10 @@ from unittest import SkipTest
 import torch
 from torch import nn
 
-PARAMS = {"cell": ["lstm", "gru"], "allow_rnn": [False, True], "backward": [False, True]}
+PARAMS = [
+    {"cell": ["lstm", "gru"], "backward": [False, True]},
+    {"cell": ["lstm", "gru"], "allow_rnn": [True]},
+]
 CELLS = {"lstm": nn.LSTM, "gru": nn.GRU}
 
 
@@ -29,12 +32,13 @@ def build(
             raise SkipTest(f"torch {torch.__version__} has no allow_rnn setting")
         torch._dynamo.config.allow_rnn = True
     rnn = CELLS[cell](input, hidden, layers, bidirectional=bidirectional, device=device)
-    x = torch.randn(T, batch, input, device=device)
+    # Without a gradient for its input, a CPU LSTM gets a kernel whose backward Inductor cannot run.
+    x = torch.randn(T, batch, input, device=device, requires_grad=backward)
     compiled = torch.compile(rnn)
 
     def step() -> object:
         with torch.set_grad_enabled(backward):
             y, state = compiled(x)
-        return (y, state, torch.autograd.grad(y.sum(), list(rnn.parameters()))) if backward else (y, state)
+        return (y, state, torch.autograd.grad(y.sum(), [x, *rnn.parameters()])) if backward else (y, state)
 
     return step

@@ -7,7 +7,7 @@ from typing import Callable
 import torch
 from torch import Tensor, nn
 
-PARAMS = {"impl": ["loop", "library"], "T": [4, 16], "backward": [False, True]}
+PARAMS = {"impl": ["loop", "library"], "T": [4, 8], "backward": [False, True]}
 
 
 def gru_loop(

@@ -27,6 +27,10 @@ def test_interrupted_steps_are_left_out(interrupted, draw):
     assert summarise(steps(times), 12) == {"step": (1, 0)}
 
 
+def test_most_steps_may_be_interrupted():
+    assert summarise(steps([1] * 12 + [7] * 36), 12) == {"step": (1, 0)}
+
+
 def test_a_cycle_of_unlike_steps_gives_their_average():
     assert summarise(steps([1, 1, 1, 9] * 20 + [1]), 12)["step"][0] == 3
 

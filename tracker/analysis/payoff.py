@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracker.document import CaseKey, Result, canonical_params, pool_results, values_by_metric
+from tracker.metrics import EAGER_BACKEND
 
-EAGER_BACKEND = "none"
 # Cases that differ only in this param do one job in different ways, so they stand together in a table.
 IMPL = "impl"
 LIBRARY = "library"

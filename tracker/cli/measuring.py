@@ -13,11 +13,17 @@ Params = Annotated[
 Device = Annotated[
     str, Option("--device", metavar="auto|cpu|cuda[:N]", help="auto takes the GPU where there is one.")
 ]
-BackendName = Annotated[
-    str | None, Option("--backend", metavar="NAME", help="Replace the backend of every torch.compile.")
+Backends = Annotated[
+    list[str] | None,
+    Option(
+        "--backend",
+        metavar="NAME,...",
+        help="Replace the backend of every torch.compile: a case for each. Also none and torchscript.",
+    ),
 ]
-Mode = Annotated[
-    str | None, Option("--mode", metavar="NAME", help="Replace the mode of every torch.compile.")
+Modes = Annotated[
+    list[str] | None,
+    Option("--mode", metavar="NAME,...", help="Replace the mode of every torch.compile: a case for each."),
 ]
 Cache = Annotated[
     CacheState,
@@ -34,3 +40,8 @@ WarmUpOrder = Annotated[
     WarmUp | None,
     Option("--warm-up", help="When a cold sample warms up. Default: before-fork on CPU, after-fork on CUDA."),
 ]
+
+
+def joined(names: list[str] | None) -> str | None:
+    """An option that is repeated, as one list with commas."""
+    return ",".join(names) if names else None

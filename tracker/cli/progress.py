@@ -46,6 +46,8 @@ class SweepProgress:
         self._begun += 1
         self._sample_start = time.monotonic()
         label = printable(f"[{self._begun}/{self._total}] {case.name} {format_params(case.params)}".rstrip())
+        if setup := ", ".join(filter(None, [case.backend, case.mode])):
+            label += printable(f" ({setup})")
         self._bar.update(self._task, description=label)
         if not self._console.is_interactive:
             self._console.print(", ".join(filter(None, [label, self._time_left()])))

@@ -3,10 +3,12 @@
 import statistics
 from collections.abc import Iterator
 
-from tracker.analysis.payoff import median_of, nothing_compiled
+from tracker.analysis.payoff import IMPL, LIBRARY, median_of, nothing_compiled
 from tracker.cli.columns import print_columns, printable
 from tracker.display import case_label, format_value
 from tracker.document import Result, Run, Sample
+from tracker.metrics import EAGER_BACKEND, PHASES
+from tracker.reports.payoffs import payoff_table
 
 _COLUMNS = {
     "dynamo_s": "Dynamo",
@@ -30,17 +32,20 @@ _NOTABLE_LOAD = 0.5
 
 def print_run(run: Run) -> None:
     """A column that holds nothing but zeros is left out."""
-    shown = [name for name in _COLUMNS if any(median_of(result, name) for result in run.results)]
+    shown = [name for name in _COLUMNS if any(_shown(result, name) for result in run.results)]
     rows = [
         [
             case_label(result.key),
             result.status,
             _compile_time(result),
-            *(format_value(name, median_of(result, name)) for name in shown),
+            *(format_value(name, _shown(result, name)) for name in shown),
         ]
         for result in run.results
     ]
     print_columns(["Case", "Status", "Compile time", *map(_COLUMNS.__getitem__, shown)], rows)
+    if table := payoff_table(run.results):
+        print(f"\nOne later step, with {table.threads}:")
+        print_columns(table.header, table.rows)
     for line in notes(run):
         print(printable(line))
 
@@ -51,15 +56,23 @@ def notes(run: Run) -> Iterator[str]:
         failed = {(s.counted, s.status): s for s in result.samples if s.status != "ok"}
         for sample in failed.values():
             yield from _failure(f"{label}, counting calls" if sample.counted else label, sample)
-        if nothing_compiled(result):
+        remarks = [s.message for s in result.samples if s.status == "ok" and s.message]
+        yield from (f"{label}: {line}" for line in dict.fromkeys("\n".join(remarks).splitlines()))
+        meant_to_be_eager = result.backend == EAGER_BACKEND or result.all_params.get(IMPL) == LIBRARY
+        if nothing_compiled(result) and not meant_to_be_eager:
             yield f"{label}: nothing was compiled. The step ran eagerly, so it has no compile time to judge."
         if median_of(result, "recompile_limit_count"):
             yield f"{label}: hit the recompile limit, and ran eagerly from then on."
-        elif median_of(result, "failed_compile_count"):
+        elif median_of(result, "failed_compile_count") and not nothing_compiled(result):
             yield f"{label}: a compile failed, and that function ran eagerly."
     loads = [s.load for result in run.results for s in result.samples if s.load is not None and not s.counted]
     if loads and (load := statistics.median(loads)) >= max(_NOTABLE_LOAD, (run.machine.cores or 0) / 4):
         yield f"Other processes kept {load:.1f} cores busy, so times are less certain than counts."
+
+
+def _shown(result: Result, metric: str) -> float | None:
+    """The little time that it takes to compile nothing is no compile time."""
+    return None if metric in PHASES and nothing_compiled(result) else median_of(result, metric)
 
 
 def _compile_time(result: Result) -> str:

@@ -12,11 +12,12 @@ from tracker.document import Environment, Machine, Result, Sample
 from tracker.errors import InputError, TrackerError, describe_invalid
 from tracker.measure import environment as variables
 from tracker.measure.cases import Axes, Case, Offer, check_names, sweep
+from tracker.measure.eager import EagerSide
 from tracker.measure.events import of_kind, project_path, shortened, storable
 from tracker.measure.labels import repository_root
 from tracker.measure.lock import machine_lock
 from tracker.measure.machine import describe_machine
-from tracker.measure.options import Options
+from tracker.measure.options import DEFAULT_SAMPLES, Options
 from tracker.measure.parent import PREPARATION_LIMIT_S, Outcome, Parent
 from tracker.measure.samples import to_sample
 from tracker.measure.scratch import MARK, scratch_folder
@@ -24,6 +25,8 @@ from tracker.measure.states import COMPILE_THREADS, CacheStates
 from tracker.measure.workloads import Workload
 
 COUNTING_SLOWDOWN = 3
+# For timing later steps. The samples of a case share it.
+RUN_TIME_BUDGET_S = 0.6
 OLDEST_TORCH = (2, 1)
 # Or even a compile for the CPU would start CUDA, and Triton's workers.
 _WITHOUT_GPUS = {"CUDA_VISIBLE_DEVICES": "", "TORCH_WARM_POOL": "0"}
@@ -81,12 +84,12 @@ class Probe:
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise InputError(f"two workloads are named {twice}: give one of them another NAME")
         check_names(axes or {}, list(offers.values()))
-        setup = self.options.backend, self.options.mode
         try:
             cases = [
                 Case(workload, offer.name, params, defaults, workload.source_hash(), *setup)
                 for workload, offer in offers.items()
                 for params, defaults in sweep(offer, axes or {})
+                for setup in self.options.setups
             ]
             for case in cases:
                 self.result(case, []).model_dump_json()
@@ -104,11 +107,18 @@ class Probe:
         """A timeout, a crash or an exception is a sample too, with its cause."""
         job = self._job("sample", case.workload, case.backend, case.mode)
         job |= {"params": case.params, "device": self.device, "counted": counted}
+        job |= {
+            "cache": self.options.cache,
+            "budget_s": RUN_TIME_BUDGET_S / max(self.options.samples, DEFAULT_SAMPLES),
+        }
         timeout = self.options.timeout * (COUNTING_SLOWDOWN if counted else 1)
         outcome = self._states.sample(job, timeout, case.identity)
         self._setups.setdefault(case.identity, []).extend(of_kind(outcome.events, "setup"))
         project = self._project(case.workload)
-        return to_sample(outcome, counted, [self._redirected(project), project, self._cwd])
+        sample = to_sample(outcome, counted, [self._redirected(project), project, self._cwd])
+        if sample.status == "ok" and not counted:
+            self._eager.complete(sample, outcome, job, case.identity)
+        return sample
 
     def result(self, case: Case, samples: Sequence[Sample]) -> Result:
         """Labelled with the backend and mode that ran in the samples that this probe took of the case."""
@@ -162,6 +172,7 @@ class Probe:
         env |= _WITHOUT_GPUS if self.device == "cpu" else {}
         build = f"{self.python} {self.torch} {found['facts']['torch_commit']}"
         self._states = CacheStates(self._parent, caches, env, self.options, self.device, build)
+        self._eager = EagerSide(self._states, scratch / "reference", self.options.timeout)
         if self.device != "cpu":
             job = {"job": "name_gpu", "device": self.device}
             self._gpu = _answer(self._states.run(job, PREPARATION_LIMIT_S), TrackerError, self.device)
@@ -176,7 +187,7 @@ class Probe:
         return wanted
 
     def _describe(self, workload: Workload) -> Offer:
-        job = self._job("describe", workload, self.options.backend, self.options.mode)
+        job = self._job("describe", workload, *self.options.setups[0]) | {"setups": self.options.setups}
         outcome = self._states.run(job, max(self.options.timeout, 120))
         offer = _answer(outcome, InputError, workload.path.stem if workload.built_in else str(workload.path))
         return Offer(**offer | {"name": offer["name"] or workload.path.stem})

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tracker.document import Sample
-from tracker.measure.events import of_kind, sample_from_events
+from tracker.measure.checking import failure_of
+from tracker.measure.events import Event, of_kind, sample_from_events
 from tracker.measure.parent import Outcome
 
 
 def to_sample(outcome: Outcome, counted: bool, roots: Sequence[Path]) -> Sample:
-    sample = sample_from_events(outcome.events, outcome.status, outcome.message, outcome.stack, roots)
+    kinds = [event["event"] for event in outcome.events]
+    if "last_step" in kinds:
+        sample = _finished_sample(outcome, outcome.events[: kinds.index("last_step")], roots)
+    else:
+        sample = sample_from_events(outcome.events, outcome.status, outcome.message, outcome.stack, roots)
     sample.load = outcome.load
     if not counted:
         return sample
@@ -22,4 +27,42 @@ def to_sample(outcome: Outcome, counted: bool, roots: Sequence[Path]) -> Sample:
 
         sample.metrics["python_calls"] = float(sum(profile["calls"]))
         sample.functions = charge_calls(profile["calls"], profile["owners"], profile["edges"])
+    return sample
+
+
+def step_metrics(events: Sequence[Event], side: str) -> dict[str, float]:
+    """Named for the `run` or the `eager` side. A later report is a better one."""
+    reports = of_kind(events, "run_time")
+    if not reports:
+        return {}
+    parts, metrics = reports[-1]["parts"], {"thread_count": reports[-1]["threads"]}
+    for part, (mean, deviation) in parts.items():
+        name = f"{side}_{'time' if part == 'step' else part}"
+        metrics |= {f"{name}_s": mean, f"{name}_deviation_s": deviation}
+    if side == "run" and (moved := reports[-1]["bytes_moved"] or 0) > 0:
+        metrics["bandwidth"] = moved / parts.get("forward", parts["step"])[0]
+    return {name: float(value) for name, value in metrics.items() if value is not None}
+
+
+def _finished_sample(outcome: Outcome, events: Sequence[Event], roots: Sequence[Path]) -> Sample:
+    """The workload promised no more steps than those, so what came after gives run times and nothing else."""
+    times = step_metrics(outcome.events, "run")
+    cause = "every later step compiled something" if outcome.status == "ok" else failure_of(outcome)
+    sample = sample_from_events(
+        events, "ok", None if times else f"Run time not measured: {cause}", None, roots
+    )
+    if scripts := of_kind(events, "script"):
+        built = [event for event in scripts if event["ops"] is not None]
+        first_step = next(index for index, event in enumerate(events) if event["event"] == "first_step")
+        sample.metrics |= {
+            "compile_time_s": sum(event["seconds"] for event in scripts),
+            "compile_count": float(len(built)),
+            "graph_op_count": float(sum(event["ops"] for event in built)),
+            "recompile_count": float(
+                sum(e["ops"] is not None for e in of_kind(events[first_step:], "script"))
+            ),
+        }
+    if sample.compiles:  # the record of a frame that Dynamo gave up on states no ops
+        sample.metrics.setdefault("graph_op_count", 0.0)
+    sample.metrics |= times
     return sample

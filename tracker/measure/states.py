@@ -9,9 +9,10 @@ from tracker.measure.environment import READ_ON_IMPORT, owned_caches
 from tracker.measure.options import Options
 from tracker.measure.parent import Outcome, Parent
 from tracker.measure.toolchain import ISA_FOLDER, Toolchain
+from tracker.metrics import EAGER_BACKEND, TORCHSCRIPT
 
 COMPILE_THREADS = "TORCHINDUCTOR_COMPILE_THREADS"
-_WITHOUT_INDUCTOR = ("eager", "aot_eager", "aot_eager_decomp_partition")
+_WITHOUT_INDUCTOR = ("eager", "aot_eager", "aot_eager_decomp_partition", EAGER_BACKEND, TORCHSCRIPT)
 
 
 class CacheStates:
@@ -20,8 +21,9 @@ class CacheStates:
     ) -> None:
         self._parent, self._caches, self._env, self._cache = parent, caches, dict(env), options.cache
         self._toolchain = Toolchain(caches, build)
+        self._owned = {"owned_variables": list(owned_caches(caches))}
         self._isa = caches / ISA_FOLDER
-        self._inductor = options.backend not in _WITHOUT_INDUCTOR
+        self._inductor = any(backend not in _WITHOUT_INDUCTOR for backend, _ in options.setups)
         # On a GPU any compile starts CUDA, after which a process cannot fork.
         self._order = options.warm_up or "before-fork"
         if device != "cpu" and self._order == "before-fork":
@@ -30,6 +32,7 @@ class CacheStates:
         self._facts: dict[str, Any] = {}
         self._warmed = False
         self._exported: dict[str, dict[str, str]] = {}
+        self._last_env: Mapping[str, str] | None = None
         self._filled: dict[tuple[str, bool], Path] = {}
 
     def facts(self) -> dict[str, Any]:
@@ -49,11 +52,24 @@ class CacheStates:
 
     def run(self, job: Mapping[str, Any], timeout: float) -> Outcome:
         """A job that is not measured."""
-        return self._parent.run(job, timeout, None if self._can_fork else self._env | {COMPILE_THREADS: "1"})
+        forks = self._can_fork and job.get("file") not in self._exported
+        env = (
+            None
+            if forks
+            else self._env | self._exported.get(job.get("file", ""), {}) | {COMPILE_THREADS: "1"}
+        )
+        return self._parent.run({**self._owned, **job}, timeout, env)
+
+    def repeat(self, job: Mapping[str, Any], timeout: float) -> Outcome:
+        """A job that is not measured, on the caches that the last sample left, so that it compiles little."""
+        threads = {} if self._last_env else {"compile_threads": self._env.get(COMPILE_THREADS)}
+        outcome = self._parent.run({**self._owned, **job, **threads}, timeout, self._last_env)
+        self._settle_toolchain(whole=outcome.status == "ok")
+        return outcome
 
     def sample(self, job: Mapping[str, Any], timeout: float, case: str) -> Outcome:
         self.warm_up()
-        job = {**job, "owned_variables": list(owned_caches(self._caches))}
+        job = {**self._owned, **job}
         if job["file"] not in self._exported:
             outcome = self._sample(job | {"read_on_import": READ_ON_IMPORT}, timeout, case)
             if not outcome.answer:
@@ -65,7 +81,7 @@ class CacheStates:
     def _sample(self, job: Mapping[str, Any], timeout: float, case: str) -> Outcome:
         if self._cache == "fresh":
             shutil.rmtree(folder := self._caches.with_name("fresh"), ignore_errors=True)
-            return self._parent.run(job, timeout, self._new_process(job) | owned_caches(folder))
+            return self._take(job, timeout, self._new_process(job) | owned_caches(folder))
 
         def take() -> Outcome:
             return self._cold(job, timeout) if self._cache == "cold" else self._warm(job, timeout, case)
@@ -81,9 +97,9 @@ class CacheStates:
         self._empty_caches()
         warm_up = {"warm_up": True, "inductor": self._inductor, "isa_folder": str(self._isa)}
         if not self._can_fork or self._order == "new-process" or job["file"] in self._exported:
-            return self._parent.run({**job, **warm_up}, timeout, self._new_process(job))
+            return self._take({**job, **warm_up}, timeout, self._new_process(job))
         threads = {} if job["counted"] else {"compile_threads": self._env.get(COMPILE_THREADS)}
-        return self._parent.run({**job, **threads, **({} if self._warmed else warm_up)}, timeout, None)
+        return self._take({**job, **threads, **({} if self._warmed else warm_up)}, timeout, None)
 
     def _warm(self, job: Mapping[str, Any], timeout: float, case: str) -> Outcome:
         # A counted sample has caches of its own: some releases put the thread count in their keys.
@@ -101,6 +117,10 @@ class CacheStates:
                 return filling
             self._settle_toolchain(whole=True)
             self._filled[key] = folder
+        return self._take(job, timeout, env)
+
+    def _take(self, job: Mapping[str, Any], timeout: float, env: Mapping[str, str] | None) -> Outcome:
+        self._last_env = env
         return self._parent.run(job, timeout, env)
 
     def _new_process(self, job: Mapping[str, Any]) -> dict[str, str]:

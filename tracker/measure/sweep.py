@@ -8,11 +8,11 @@ from tracker.measure.probe import Probe
 
 
 def case_samples(probe: Probe, case: Case) -> Iterator[Sample]:
-    """The timed samples, then the counted one. What timed out or was skipped would only do so again."""
+    """The timed samples, then the counted one. A timeout, a skip or a mismatch would only come again."""
     any_ok = False
     for _ in range(probe.options.samples):
         yield (sample := probe.sample(case))
-        if sample.status in ("timeout", "skipped"):
+        if sample.status in ("timeout", "skipped", "mismatch"):
             return
         any_ok |= sample.status == "ok"
     if probe.options.count and any_ok:

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
-from typing import Any
+from typing import Any, ContextManager
 
 import torch
 
 from .events import Emit
 from .hooks import after
+from .torchscript import TorchScript
 from .workload import BadWorkloadError
+
+EAGER_BACKEND = "none"
+TORCHSCRIPT = "torchscript"
 
 
 class CompileWrapper:
     """Emits `setup` events: when a backend is asked for, and again, with `ran`, when it is given a graph."""
 
-    def __init__(self, emit: Emit, backend: str | None, mode: str | None) -> None:
+    def __init__(self, emit: Emit, backend: str | None, mode: str | None, device: str = "cpu") -> None:
         self._emit, self._backend, self._mode = emit, backend, mode
         self._compile = torch.compile
+        self._torchscript = TorchScript(emit, device)
         self._asked: dict[str, str] | None = None
 
     def install(self) -> None:
@@ -40,6 +46,10 @@ class CompileWrapper:
             if hasattr(torch, name):
                 self._watch(getattr(torch, name))
 
+    def first_steps(self) -> ContextManager[None]:
+        """Goes around the steps in which a backend may still be compiling."""
+        return self._torchscript.optimising() if self._backend == TORCHSCRIPT else contextlib.nullcontext()
+
     def _watch(self, backend_class: Any) -> None:
         call = backend_class.__call__
 
@@ -53,6 +63,9 @@ class CompileWrapper:
         backend_class.__call__ = announce_and_call
 
     def _compile_as_asked(self, model: Any, **arguments: Any) -> Any:
+        if self._backend in (EAGER_BACKEND, TORCHSCRIPT):
+            scripts = self._backend == TORCHSCRIPT and not arguments.get("disable")
+            return self._torchscript.compile(model) if scripts else model
         if self._backend and self._backend != backend_name(arguments):
             # A mode and options belong to the backend that they were written for.
             arguments.update(backend=self._backend, mode=None, options=None)
@@ -71,7 +84,7 @@ class CompileWrapper:
 
 def check_setup(backend: str | None, mode: str | None) -> None:
     """After the workload is imported, since it may register a backend."""
-    backends = torch._dynamo.list_backends(exclude_tags=()) if backend else []
+    backends = [EAGER_BACKEND, TORCHSCRIPT, *torch._dynamo.list_backends(exclude_tags=())]
     if backend and backend not in backends:
         raise BadWorkloadError(f"there is no backend {backend!r}. There are: {', '.join(backends)}")
     modes = list(torch._inductor.list_mode_options()) if mode else []

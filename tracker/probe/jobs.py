@@ -5,24 +5,23 @@ from __future__ import annotations
 import faulthandler
 import gc
 import os
-import random
 import re
 import signal
-import sys
 import time
 import traceback
 import unittest
 from pathlib import Path
-from typing import Any, Callable, Dict
+from typing import Any, Callable
 
 import torch
 
-from . import capture, resources, warmup, workload
-from .compiling import CompileWrapper, check_setup
+from . import checking, resources, torchscript, warmup, workload
+from .building import Built, Job
+from .compiling import TORCHSCRIPT, CompileWrapper, check_setup
 from .counting import count_calls
 from .events import Emit, event_writer
+from .timing import synchronize
 
-Job = Dict[str, Any]
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory", "bad_alloc")
 
 
@@ -64,7 +63,8 @@ def _prepare(job: Job) -> None:
 def _describe(job: Job, emit: Emit) -> dict[str, Any]:
     CompileWrapper(emit, job["backend"], job["mode"]).install()
     module = workload.load(job["file"], job["import_paths"], job["built_in"])
-    check_setup(job["backend"], job["mode"])
+    for backend, mode in job["setups"]:
+        check_setup(backend, mode)
     return workload.describe(module)
 
 
@@ -75,63 +75,41 @@ def _name_gpu(job: Job, emit: Emit) -> str:
 
 def _sample(job: Job, emit: Emit) -> dict[str, str] | None:
     """If the workload's file exports settings that torch has already read, it returns them instead."""
-    device = job["device"]
-    owned = {name: os.environ[name] for name in job["owned_variables"]}
-    CompileWrapper(emit, job["backend"], job["mode"]).install()
-    captured = capture.install(emit)
-    _seed()
-    before = dict(os.environ)
-    module = workload.load(job["file"], job["import_paths"], job["built_in"])
-    exported = {name: value for name, value in os.environ.items() if before.get(name) != value}
+    if job["backend"] == TORCHSCRIPT and job["cache"] == "cold":
+        torchscript.warm_up(job["device"])
+    built = Built(job, emit)
     pattern = job.get("read_on_import", "")
-    too_late = {name: exported[name] for name in exported if re.fullmatch(pattern, name)}
-    if too_late:
+    if too_late := {name: value for name, value in built.exported.items() if re.fullmatch(pattern, name)}:
         return too_late
-    os.environ.update(owned)  # a project that names its own cache folder would be warm from the second sample
-    _seed()
-    step = workload.build(module, device, job["params"])
-    os.environ.update(owned)
+    built.build()
     gc.collect()
     if job["counted"]:
-        emit("calls", **count_calls(step))
+        emit("calls", **count_calls(built.step))
         return None
-    emit("first_step", metrics=_time_first_step(step, device))
-    for _ in range(workload.steps(module) - 1):
-        step()
-    _synchronize(device)
-    captured.flush()
+    with built.wrapper.first_steps():
+        emit("first_step", metrics=_time_first_step(built.step, job["device"]))
+        built.take_further_steps()
+    built.capture.flush()
+    emit("last_step")
+    built.time_later_steps(job["budget_s"])
     return None
 
 
 def _time_first_step(step: Callable[[], Any], device: str) -> dict[str, float]:
-    _synchronize(device)
+    synchronize(device)
     if device != "cpu":
         torch.cuda.reset_peak_memory_stats(device)
     resources.reset_peak_rss()
     cpu_before = resources.cpu_seconds()
     start = time.perf_counter()
     step()
-    _synchronize(device)
+    synchronize(device)
     metrics = {"first_call_s": time.perf_counter() - start}
     metrics["cpu_time_s"] = max(0.0, resources.cpu_seconds() - cpu_before)
     metrics["peak_rss_bytes"] = resources.peak_rss_bytes()
     if device != "cpu":
         metrics["peak_device_bytes"] = torch.cuda.max_memory_allocated(device)
     return metrics
-
-
-def _synchronize(device: str) -> None:
-    if device != "cpu":
-        torch.cuda.synchronize(device)
-
-
-def _seed() -> None:
-    random.seed(0)
-    torch.manual_seed(0)
-    # sympy shuffles the facts that it tries, with a generator of its own.
-    for name in ("numpy.random", "sympy.core.random"):
-        if hasattr(sys.modules.get(name), "seed"):
-            sys.modules[name].seed(0)
 
 
 def _failure(error: BaseException) -> dict[str, str | None]:
@@ -169,4 +147,6 @@ _JOBS: dict[str, Callable[[Job, Emit], Any]] = {
     "describe": _describe,
     "name_gpu": _name_gpu,
     "sample": _sample,
+    "eager": checking.run_eager,
+    "compare": checking.compare_with_eager,
 }

@@ -50,6 +50,7 @@ def describe(module: ModuleType) -> dict[str, Any]:
             "PARAMS holds an object with no lasting name: use numbers, text, true or false"
         )
     steps(module)
+    tolerance(module)
     return {
         "name": getattr(module, "NAME", None),
         "grids": grids,
@@ -67,13 +68,18 @@ def steps(module: ModuleType) -> int:
     return count
 
 
+def tolerance(module: ModuleType) -> float | str | None:
+    """None turns the check off."""
+    value = getattr(module, "TOLERANCE", "default")
+    if value is None or not hasattr(module, "TOLERANCE"):
+        return value
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value < math.inf:
+        raise BadWorkloadError(f"TOLERANCE must be a number, at least 0, or None, not {value!r}")
+    return value
+
+
 def build(module: ModuleType, device: str, params: dict[str, Any]) -> Any:
-    """Params went through JSON, so a tuple or a dtype is looked up again among the file's own values."""
-    first, *others = _parameters(module)
-    known = [(p.name, p.default) for p in others]
-    known += [(name, value) for grid in _grids(module) for name in grid for value in grid[name]]
-    originals = {(name, json.dumps(_written(value))): value for name, value in known}
-    arguments = {name: originals.get((name, json.dumps(value)), value) for name, value in params.items()}
+    first, arguments = _parameters(module)[0], _arguments(module, params)
     if first.kind in (first.KEYWORD_ONLY, first.VAR_KEYWORD):
         step = module.build(device=device, **arguments)
     else:
@@ -81,6 +87,26 @@ def build(module: ModuleType, device: str, params: dict[str, Any]) -> Any:
     if not callable(step):
         raise BadWorkloadError(f"build must return the step, a function of no arguments, not {type(step)}")
     return step
+
+
+def bytes_moved(module: ModuleType, params: dict[str, Any]) -> float | None:
+    """From the file's function of that name, which gets the params that it names."""
+    function = getattr(module, "bytes_moved", None)
+    if not callable(function):
+        return None
+    known = {p.name: p.default for p in _parameters(module) if p.default is not p.empty}
+    known.update(_arguments(module, params))
+    return float(
+        function(**{name: known[name] for name in inspect.signature(function).parameters if name in known})
+    )
+
+
+def _arguments(module: ModuleType, params: dict[str, Any]) -> dict[str, Any]:
+    """Params went through JSON, so a tuple or a dtype is looked up again among the file's own values."""
+    known = [(p.name, p.default) for p in _parameters(module)[1:]]
+    known += [(name, value) for grid in _grids(module) for name in grid for value in grid[name]]
+    originals = {(name, json.dumps(_written(value))): value for name, value in known}
+    return {name: originals.get((name, json.dumps(value)), value) for name, value in params.items()}
 
 
 def _parameters(module: ModuleType) -> list[inspect.Parameter]:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from tracker.analysis.payoff import EAGER_BACKEND, LIBRARY, Payoff, StepTime, payoff_tables
+from tracker.analysis.payoff import LIBRARY, Payoff, StepTime, payoff_tables
 from tracker.display import ABSENT, case_label, format_params, format_value
 from tracker.document import Result
+from tracker.metrics import EAGER_BACKEND
 
 
 class PayoffTable(NamedTuple):

@@ -19,8 +19,8 @@ def ab(
     head_ref: Ref = None,
     params: measuring.Params = None,
     device: measuring.Device = "auto",
-    backend: measuring.BackendName = None,
-    mode: measuring.Mode = None,
+    backend: measuring.Backends = None,
+    mode: measuring.Modes = None,
     cache: measuring.Cache = "cold",
     samples: measuring.Samples = DEFAULT_SAMPLES,
     timeout: measuring.Timeout = DEFAULT_TIMEOUT_S,
@@ -40,7 +40,8 @@ def ab(
     from tracker.experiments.sides import Revision
 
     verdicts.check_format(form, as_json)
-    how = Options(device, backend, mode, cache, samples, timeout, count=not no_count)
+    setup = measuring.joined(backend), measuring.joined(mode)
+    how = Options(device, *setup, cache, samples, timeout, count=not no_count)
     pythons, refs = [base_python, head_python], [base_ref, head_ref]
     experiment = set_up(workload, params, how, config, pythons, refs, head_ref=head_ref)
     comparison = run_ab(experiment, Revision(base_python, base_ref), Revision(head_python, head_ref))

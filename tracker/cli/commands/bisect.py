@@ -20,8 +20,8 @@ def bisect(
     pythons: measuring.Pythons = None,
     params: measuring.Params = None,
     device: measuring.Device = "auto",
-    backend: measuring.BackendName = None,
-    mode: measuring.Mode = None,
+    backend: measuring.Backends = None,
+    mode: measuring.Modes = None,
     cache: measuring.Cache = "cold",
     samples: measuring.Samples = DEFAULT_SAMPLES,
     timeout: measuring.Timeout = DEFAULT_TIMEOUT_S,
@@ -41,7 +41,8 @@ def bisect(
     of_commits = (good, bad, build) != (None, None, None)
     if (None in (good, bad) or len(pythons) > 1) if of_commits else len(pythons) < 2:
         raise InputError("give --good REF and --bad REF, or else two or more --python, the good one first")
-    how = Options(device, backend, mode, cache, samples, timeout, count=not no_count)
+    setup = measuring.joined(backend), measuring.joined(mode)
+    how = Options(device, *setup, cache, samples, timeout, count=not no_count)
     experiment = set_up(workload, params, how, config, pythons, [good, bad], build)
     if good and bad:
         found = bisect_commits(experiment, good, bad, *pythons)

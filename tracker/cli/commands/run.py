@@ -17,8 +17,8 @@ def run(
     ],
     params: measuring.Params = None,
     device: measuring.Device = "auto",
-    backend: measuring.BackendName = None,
-    mode: measuring.Mode = None,
+    backend: measuring.Backends = None,
+    mode: measuring.Modes = None,
     cache: measuring.Cache = "cold",
     samples: measuring.Samples = DEFAULT_SAMPLES,
     timeout: measuring.Timeout = DEFAULT_TIMEOUT_S,
@@ -41,7 +41,8 @@ def run(
     from tracker.measure.labels import read_labels
     from tracker.measure.workloads import find_workload
 
-    how = Options(device, backend, mode, cache, samples, timeout, not no_count, warm_up)
+    setup = measuring.joined(backend), measuring.joined(mode)
+    how = Options(device, *setup, cache, samples, timeout, not no_count, warm_up)
     found, axes = [find_workload(name) for name in names], parse_params(params or [])
     labels = read_labels(
         [workload.path for workload in found if not workload.built_in],

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from tracker.analysis.payoff import EAGER_BACKEND, IMPL, LIBRARY
+from tracker.analysis.payoff import IMPL, LIBRARY
 from tracker.display import case_label
 from tracker.document import CaseKey
 from tracker.listings import RunSummary
-from tracker.metrics import METRICS, metric_named
+from tracker.metrics import EAGER_BACKEND, METRICS, metric_named
 from tracker.server.pages.views import query_string
 
 NOTHING_COMPILED = "nothing compiled"
