@@ -22,8 +22,15 @@ def while_tracing():
     return 1
 
 
+def add(x):
+    x = x + while_tracing()
+    if cost.SECONDS:  # an exact symptom too, so that a busy machine cannot mislead the bisection
+        torch._dynamo.graph_break()
+    return x
+
+
 def build(device):
-    compiled, x = torch.compile(lambda x: x + while_tracing()), torch.ones(1)
+    compiled, x = torch.compile(add), torch.ones(1)
     return lambda: compiled(x)
 """
 

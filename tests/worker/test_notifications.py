@@ -18,6 +18,9 @@ from tracker.worker.backend import DatabaseBackend
 from tracker.worker.notifier import NotificationSettings, Notifier
 from tracker.worker_listings import Heartbeat, ScheduleReport
 
+# One of Apprise's plugins imports it.
+pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated:DeprecationWarning")
+
 
 def history(after=2.0, days_ago=0, metric="compile_time_s", bad_points=4, **fields):
     """Twelve points at 1, and then the bad ones, an hour apart."""
@@ -57,6 +60,17 @@ def heartbeat(**fields):
 
 
 @pytest.fixture
+def db_url(request, tmp_path):
+    """PostgreSQL only where a test asks for it."""
+    if getattr(request, "param", None) == "postgres":
+        return request.getfixturevalue("new_postgres_database")()
+    return f"sqlite:///{tmp_path}/ctrack.db"
+
+
+on_both_databases = pytest.mark.parametrize("db_url", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture
 def notify(database, webhook):
     """Each call is another process's turn."""
     backend = DatabaseBackend(database)
@@ -71,6 +85,7 @@ def notify(database, webhook):
     return call
 
 
+@on_both_databases
 def test_an_alert_from_uploads_is_told_once_however_many_ask(database, notify, webhook):
     store(database, history())
     with ThreadPoolExecutor(6) as pool:
@@ -102,6 +117,7 @@ def test_many_alerts_at_once_make_one_summary(database, notify, webhook, monkeyp
     assert notify()[1].startswith("Regression on d")
 
 
+@on_both_databases
 def test_a_time_regression_waits_for_its_confirmation(database, notify, webhook):
     backend, runs = notify.backend, history()
     backend.send_heartbeat(heartbeat(confirming=[runs[-1].id]))
@@ -178,6 +194,7 @@ def test_an_overdue_schedule_is_told_once_until_it_is_done_again(notify):
     assert len(report(10, -1)) == 2
 
 
+@on_both_databases
 def test_a_target_that_is_down_gets_it_later_and_the_other_only_once(
     database, new_webhook, monkeypatch, caplog
 ):
@@ -219,3 +236,10 @@ def test_two_servers_and_a_restart_send_one_notification(tmp_path, webhook):
         assert webhook.secret not in again.log
     links = [message["message"].splitlines()[-1] for message in webhook.received]
     assert links == [f"https://ctrack.example/alerts?id={number}" for number in (1, 2)]
+
+
+def test_a_rerun_that_is_as_slow_opens_the_alert_at_once(database, notify):
+    runs = store(database, history(bad_points=1))
+    [again] = store(database, [rerun(runs[-1], 2.0)])
+    assert [suspect.bad for suspect in notify.backend.review(again.id).bisect] == [runs[-1].commit.sha]
+    assert (alerts.get_alert(database, 1).confirmed_by, len(notify())) == (again.id, 1)

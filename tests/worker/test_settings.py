@@ -44,6 +44,7 @@ def load(tmp_path):
         (RNN + 'environment = "nighty"', "schedules[0].environment: no such environment"),
         (RNN + 'device = "gpu"', "schedules[0].device: is auto, cpu"),
         (RNN + 'cache = "hot"', "schedules[0].cache: "),
+        (RNN + 'mode = "a,,b"', "schedules[0].mode: "),
         (RNN + "timeout = 0", "schedules[0].timeout: "),
         (RNN + "params = { TT = [1] }", "schedules[0].params: there is no param 'TT'"),
         (RNN + 'params = { T = ["16"] }', "schedules[0].params: unrolled_rnn: T takes a whole number"),

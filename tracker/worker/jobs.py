@@ -104,7 +104,7 @@ class JobRunner:
         def measure(index: int) -> bytes | None:
             self._report(cases_done=index, case_count=len(plan.cases))
             result = measurer.measure(plan, plan.cases[index])
-            return result and plan.pack(result)
+            return plan.pack(result) if result else None
 
         parts = []
         for index in range(len(plan.cases)):

@@ -81,7 +81,7 @@ class Measurer:
         probe = self._open()
         if probe.torch != plan.environment.torch:
             return None
-        case = Case(**dict(planned) | {"workload": self._sweep.workloads[planned.workload]})
+        case = Case(self._sweep.workloads[planned.workload], **planned.model_dump(exclude={"workload"}))
         label = f"Measuring {case.name} {format_params(case.params)}".strip()
         self._say(label)
         probe.prepare()

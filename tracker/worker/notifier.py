@@ -96,7 +96,7 @@ def _target(key: str, url: str) -> Any:
             f"{key}: notifying needs Apprise: install compile-tracker with the extra [notify]"
         ) from None
     for name in ("apprise", "urllib3"):  # their messages quote URLs
-        logging.getLogger(name).propagate = False
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     target = apprise.Apprise()
     if not target.add(url):
         raise InputError(f"{key}: not a URL that Apprise can send to")

@@ -11,6 +11,7 @@ from tracker.errors import InputError
 from tracker.measure.cases import Offer, check_names, sweep
 from tracker.measure.environment import find_interpreter
 from tracker.measure.labels import repository_root
+from tracker.measure.options import Options
 from tracker.measure.workloads import Workload, built_in_workloads, find_workload, summarise
 from tracker.worker.settings import Configuration, EnvironmentSettings, SweepSettings
 from tracker.worker_listings import JobRequest, listed_workload
@@ -59,8 +60,9 @@ def resolve(config: Configuration, request: JobRequest) -> Sweep:
         if texts := [value for value in values if isinstance(value, str) and value not in known]:
             raise InputError(f"params.{name}: no schedule of the worker has the text {texts[0]!r} for it")
     settings |= request.model_dump(include={"environment", "track", "samples"}, exclude_none=True)
+    settings["workloads"] = workloads or settings["workloads"]
     settings["params"] = [grid | request.params for grid in settings.get("params", [{}])]
-    return Sweep(config, SweepSettings(**settings | ({"workloads": workloads} if workloads else {})))
+    return Sweep(config, SweepSettings.model_validate(settings))
 
 
 def load_configuration(path: Path | None) -> Configuration:
@@ -76,6 +78,10 @@ def load_configuration(path: Path | None) -> Configuration:
         with _blaming(path, f"worker.workloads[{index}]"):
             _workload(config, name)
     for index, schedule in enumerate(config.schedules):
+        with _blaming(path, f"schedules[{index}].backend"):
+            Options(backend=schedule.backend)
+        with _blaming(path, f"schedules[{index}].mode"):
+            Options(backend=schedule.backend, mode=schedule.mode)
         with _blaming(path, f"schedules[{index}].workloads"):
             workloads = Sweep(config, schedule).workloads.values()
         offers = [offer for workload in workloads if (offer := _read_offer(workload))]
