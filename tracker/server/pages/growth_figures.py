@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tracker.analysis.payoff import median_of, nothing_compiled
 from tracker.analysis.scaling import Scaling, Sweep, scaling_of
-from tracker.document import CaseKey, canonical_params
+from tracker.document import UNKNOWN, CaseKey, canonical_params
 from tracker.metrics import metric_named
 from tracker.server.pages.cases import Style, case_order, short_labels, styles
 from tracker.server.pages.summaries import CaseSummary
@@ -64,7 +64,7 @@ def swept_params(sweeps: Iterable[Sweep]) -> list[str]:
 
 
 def strands_of(sweeps: list[Sweep]) -> list[Strand]:
-    """Sweeps of one workload and param, named by the params that differ among them, defaults included."""
+    """Sweeps of one workload and param, named by what differs among them, defaults included."""
     shared = [
         {name: value for name, value in next(iter(s.results.values())).all_params.items() if name != s.param}
         for s in sweeps
@@ -74,6 +74,8 @@ def strands_of(sweeps: list[Sweep]) -> list[Strand]:
         sweep.case._replace(params=canonical_params({n: v for n, v in one.items() if n in differing})): sweep
         for sweep, one in zip(sweeps, shared, strict=True)
     }
+    if len({key[2:] for key in named}) == 1:
+        named = {CaseKey(*key[:2], *[UNKNOWN] * 4): sweep for key, sweep in named.items()}
     keys = sorted(named, key=case_order)
     labels = short_labels(keys)
     return [Strand(named[key], labels[key], style) for key, style in zip(keys, styles(keys), strict=True)]
