@@ -254,7 +254,13 @@ def test_a_new_torch_lists_only_the_settings_that_changed_value():
     def run(torch, **settings):
         return {"environment": {"torch": torch, "configs": {"inductor_config": json.dumps(settings)}}}
 
-    comparison = compare(STEADY, STEADY, (), run("2.8.0", a=1, gone=1), run("2.9.0", a=2, new=1))
+    comparison = compare(
+        STEADY,
+        STEADY,
+        (),
+        run("2.8.0", a=1, gone=1, cutlass_dir="/a"),
+        run("2.9.0", a=2, new=1, cutlass_dir="/b"),
+    )
     assert [(d.name, d.base, d.head) for d in comparison.config] == [("inductor.a", "1", "2")]
 
 

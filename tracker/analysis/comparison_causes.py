@@ -15,6 +15,7 @@ from tracker.metrics import PHASES, compile_failed, compile_kind
 
 Pair = tuple[Result, Result]
 MOST_FUNCTIONS = 20
+_NO_FUNCTION = "(other)"
 _TOOLCHAIN = {
     "compiler": "compiler",
     "vector_isa": "vector ISA",
@@ -22,6 +23,7 @@ _TOOLCHAIN = {
     "triton": "Triton",
     "python": "Python",
 }
+_FOLDER = re.compile(r"(^|[._])dir(_root)?$")
 # Dynamo makes these from the rest of a function after a graph break.
 _RESUMED = ("torch_dynamo_resume_in_", "<resume in ", "resume_in_")
 # Line numbers, sizes, addresses and the folders of a checkout differ between two reports of one cause.
@@ -88,7 +90,7 @@ def function_growth(pairs: Iterable[Pair]) -> list[FunctionGrowth]:
     gains = after - before
     # Counts repeat only to within a few calls in a million.
     least = after.total() / 20_000
-    names = [name for name, gain in gains.items() if gain >= least]
+    names = [name for name, gain in gains.items() if gain >= least and name != _NO_FUNCTION]
     names.sort(key=lambda name: (-(gains[name] ** 2) / after[name], name))
     return [FunctionGrowth(name=name, base=before[name], head=after[name]) for name in names[:MOST_FUNCTIONS]]
 
@@ -142,7 +144,9 @@ def _settings(dump: str | None) -> dict[str, Any]:
         settings = json.loads(dump or "{}")
     except (ValueError, RecursionError):
         return {}
-    return settings if isinstance(settings, dict) else {}
+    pairs = settings.items() if isinstance(settings, dict) else ()
+    # Some folders default to the working directory, which differs between any two checkouts.
+    return {name: value for name, value in pairs if not (_FOLDER.search(name) and str(value).startswith("/"))}
 
 
 def _differences(before: Mapping[str, Any], after: Mapping[str, Any], prefix: str = "") -> list[Difference]:

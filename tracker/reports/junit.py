@@ -34,7 +34,7 @@ def render_junit(comparison: Comparison, allow_missing_base: bool = False) -> st
         element.attrib |= {name: str(len(suite.findall(path))) for name, path in counted.items()}
     indent(root)
     # In ASCII, it is right in whatever encoding the shell writes it.
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, "us-ascii").decode() + "\n"
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "us-ascii").decode()}\n'
 
 
 def _test(suite: Element, case: CaseKey, name: str) -> Element:
