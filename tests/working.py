@@ -11,7 +11,7 @@ from tracker.listings import RunFilter
 from tracker.local import LocalBackend
 
 NEVER_SOON = "0 0 29 2 *"
-# It notes each case that is built, and hangs at case N for as long as a file hold-N lies beside it.
+# It notes each sample that is begun, and hangs at case N for as long as a file hold-N lies beside it.
 TINY = """
 import os
 import time
@@ -25,12 +25,17 @@ TOLERANCE = None
 HERE = Path(__file__).parent
 
 
+def add(x):
+    return x + 1
+
+
 def build(device, n, text="a"):
-    with (HERE / "built").open("a") as built:
-        print(n, os.getpid(), file=built)
+    compiled, x = torch.compile(add), torch.ones(n)
+    if compiled is not add:  # as it is for the eager reference
+        with (HERE / "built").open("a") as built:
+            print(n, os.getpid(), file=built)
     while (HERE / f"hold-{n}").exists():
         time.sleep(0.05)
-    compiled, x = torch.compile(lambda x: x + 1), torch.ones(n)
     return lambda: compiled(x)
 """
 
@@ -83,7 +88,7 @@ class Box:
         return (self.folder / "log").read_text()
 
     def built(self):
-        """The size and the process of each case that was begun."""
+        """The size and the process of each sample that was begun."""
         lines = (self.folder / "built").read_text().splitlines() if (self.folder / "built").exists() else []
         return [tuple(map(int, line.split())) for line in lines]
 

@@ -10,13 +10,20 @@ from tests.benchmarks.figures import report
 from tests.postgres import free_port, postgres_server
 from tests.serving import serving
 from tests.working import Box, items, job_in, joining, schedule, sizes, stored_runs, submit, wait_until
+from tracker.metrics import exponent_metric
 
 KILLS = 20
 JOBS = 20
+# Noise in these tiny times would have cases measured again on purpose, which could not be told from twice.
+NO_CONFIRMING = "".join(
+    f'[[thresholds]]\nmetric = "{name}"\nregression_percent = "off"\n'
+    for name in ("compile_time_s", "run_time_s", exponent_metric("compile_time_s", "n"))
+)
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder, postgres_server() as new_database:
+        Path(folder, "ctrack.toml").write_text(NO_CONFIRMING)
         kills(Path(folder), new_database)
         outage(Path(folder), new_database)
         sharing(Path(folder), new_database)
@@ -25,25 +32,24 @@ def main():
 def kills(folder, new_database):
     """Jobs are kept coming, so that kills land in every part of one: start, case and storing."""
     chance, queue, cases = random.Random(6), new_database(), [1, 2, 3, 4]
-    with serving(new_database(), "--queue", queue) as server:
+    with serving(new_database(), "--queue", queue, "--config", folder / "ctrack.toml") as server:
         box = Box(folder / "kills", schedule(more=f"params = {{ n = {cases} }}"), **joining(server, queue))
         with box.running():
             wait_until(lambda: items(server, "workers"))
             began = time.monotonic()
             jobs = [submit(server, schedule="tiny")]
             box.reaches(1)
-            first_case_s = time.monotonic() - began
-            job_in(server, jobs[0], "done")
-            cases_s = time.monotonic() - began - first_case_s
+            start_s = time.monotonic() - began
+            box.reaches(4)
+            case_s = (time.monotonic() - began - start_s) / 3
         for number in range(KILLS):
             if not items(server, "jobs", state="queued"):
                 jobs.append(submit(server, schedule="tiny"))
-            begun = len(box.built())
+            # Most of a life is spent importing torch, so three kills in four wait for a sample or two.
+            samples = len(box.built()) + (chance.randint(1, 2) if number % 4 else 0)
             with box.running() as worker:
-                # Most of a life is spent importing torch, so three kills in four wait until that is over.
-                if number % 4:
-                    wait_until(lambda begun=begun: len(box.built()) > begun)
-                time.sleep(chance.uniform(0, cases_s if number % 4 else first_case_s))
+                wait_until(lambda samples=samples: len(box.built()) >= samples)
+                time.sleep(chance.uniform(0, 1.5 * case_s if number % 4 else start_s))
                 assert worker.poll() is None
                 worker.kill()
         with box.running():
@@ -52,12 +58,13 @@ def kills(folder, new_database):
     print(f"  {KILLS} kill -9 over {len(jobs)} jobs of {len(cases)} cases")
     check(server, jobs, cases)
     report("jobs that failed", states.count("failed"), at_most=0)
-    report("cases that were begun again", len(box.built()) - len(jobs) * len(cases), at_most=KILLS)
+    # One for each kill at most, and one for the stop before them.
+    report("cases that were begun again", len(box.built()) - len(jobs) * len(cases), at_most=KILLS + 1)
 
 
 def outage(folder, new_database):
     db_url, port, queue, cases = new_database(), free_port(), new_database(), [1, 2, 3, 4]
-    with serving(db_url, "--queue", queue, port=port) as server:
+    with serving(db_url, "--queue", queue, "--config", folder / "ctrack.toml", port=port) as server:
         box = Box(folder / "outage", schedule(more=f"params = {{ n = {cases} }}"), **joining(server, queue))
         box.hold(2)
         with box.running():
@@ -68,7 +75,7 @@ def outage(folder, new_database):
             box.release(2)
             wait_until(lambda: len(list(box.folder.glob("*/outbox/*.json.gz"))) == len(jobs))
             assert stored_runs(db_url) == []
-            with serving(db_url, port=port):
+            with serving(db_url, "--config", folder / "ctrack.toml", port=port):
                 wait_until(lambda: not any(box.folder.glob("*/outbox/*")))
     print(f"  the server killed during the first of {len(jobs)} sweeps, and started after the last")
     check(server, jobs, cases)
@@ -76,7 +83,7 @@ def outage(folder, new_database):
 
 def sharing(folder, new_database):
     queue = new_database()
-    with serving(new_database(), "--queue", queue) as server:
+    with serving(new_database(), "--queue", queue, "--config", folder / "ctrack.toml") as server:
         one, other = (Box(folder / name, **joining(server, queue)) for name in ("one", "other"))
         with one.running(), other.running():
             wait_until(lambda: len(items(server, "workers")) == 2)
