@@ -282,3 +282,21 @@ def test_details_are_loaded_for_the_worst_cases_only():
     compare_runs(base, base, Thresholds(), load)
     compare_runs(base, head, Thresholds(), load)
     assert asked == [list(range(50 - MOST_EXPLAINED, 50))]
+
+
+def paired(before, after):
+    base, head = (make_run(results=[make_result(samples=samples)]) for samples in (before, after))
+    return compare_runs(base, head, Thresholds(), paired=True).verdict
+
+
+@pytest.mark.parametrize(
+    ("step", "rise", "verdict"),
+    [(3e-5, 1.08, "inconclusive"), (3e-5, 1.2, "regression"), (0.1, 1.08, "regression")],
+)
+def test_a_short_step_may_differ_by_its_memory_layout(step, rise, verdict):
+    assert paired([{"run_time_s": step}] * 20, [{"run_time_s": step * rise}] * 20) == verdict
+
+
+def test_a_missing_value_does_not_shift_later_pairs():
+    drifting = [1.2**pair for pair in range(20)]
+    assert paired(drifting, [{"compile_count": 1}, *drifting[1:]]) == "unchanged"

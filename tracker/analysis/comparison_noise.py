@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from statistics import NormalDist, fmean, geometric_mean, median
 
@@ -25,6 +25,11 @@ WORST_PAIR_NOISE = 0.3
 CASE_DRIFT = 0.01
 RUN_DRIFT = 0.02
 RUN_DRIFT_UNDER_LOAD = 0.10
+# A side's samples are forks of one process and share its memory layout, so no number of them averages its
+# effect out. Steps of 30 microseconds differed by up to 4% between two sides that ran the same code.
+LAYOUT_BIAS = 0.02
+LAYOUT_BIAS_OF_SHORT_STEPS = 0.04
+SHORT_STEP_S = 1e-3
 # Scatter among rows may be real changes, so it never excuses more than this: 25%.
 MOST_SCATTER = math.log(1.25)
 ROWS_TO_SHOW_SCATTER = 10
@@ -93,6 +98,14 @@ def between_pairs(base: Values, head: Values, tests: int) -> Estimate:
     worst_error = max(4 * error, WORST_PAIR_NOISE / math.sqrt(len(kept)))
     margin = min(margin, -NormalDist().inv_cdf(chance) * worst_error)
     return Estimate(before, after, fmean(kept), margin, doubt)
+
+
+def with_layout_bias(step: Estimate) -> Estimate:
+    """For the time of a step, which repeats the same few instructions on the same memory."""
+    bias = LAYOUT_BIAS_OF_SHORT_STEPS if step.base < SHORT_STEP_S else LAYOUT_BIAS
+    return replace(
+        step, margin=math.hypot(step.margin, NormalDist().inv_cdf(FALSE_ALARM_IN_PAIRS / 2) * bias)
+    )
 
 
 @cache

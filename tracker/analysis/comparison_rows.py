@@ -13,7 +13,7 @@ from tracker.analysis.comparison_model import Row, Verdict
 from tracker.analysis.payoff import median_of
 from tracker.display import format_value
 from tracker.document import CaseKey, Result, values_by_metric
-from tracker.metrics import STATUS, Kind, metric_named
+from tracker.metrics import STATUS, Kind, metric_named, undisturbed
 from tracker.thresholds import Rule, Thresholds
 
 NOISY: tuple[Kind, ...] = ("time", "other")
@@ -95,6 +95,8 @@ def judge_metrics(
                 estimate = replace(estimate, margin=estimate.doubt)
             elif not paired and cores and _drift(metric, under_load):
                 estimate = replace(estimate, margin=estimate.margin + _crowding(case, cores))
+            if metric == "run_time_s":
+                estimate = noise.with_layout_bias(estimate)
             _judge_noisy(case, metric, rule, estimate, final, seek_gain)
 
 
@@ -163,17 +165,15 @@ def _add(
     )
 
 
-def _pairs(case: Case, metric: str) -> tuple[list[float], list[float]]:
+def _pairs(case: Case, metric: str) -> tuple[Sequence[float], Sequence[float]]:
+    """A pair that lacks the metric on either side is left out, so that the later ones stay paired."""
     sides = [
-        [
-            sample.metrics[metric]
-            for sample in result.samples
-            if sample.status == "ok" and metric in sample.metrics
-        ]
-        for result in (case.base or case.head, case.head)
+        [undisturbed(s.metrics).get(metric) if s.status == "ok" else None for s in r.samples if not s.counted]
+        for r in (case.base or case.head, case.head)
     ]
-    pairs = min(map(len, sides))
-    return sides[0][:pairs], sides[1][:pairs]
+    pairs = [(old, new) for old, new in zip(*sides, strict=False) if old is not None and new is not None]
+    before, after = zip(*pairs or [(case.before[metric][0], case.after[metric][0])], strict=True)
+    return before, after
 
 
 def _crowding(case: Case, cores: int) -> float:
