@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from tracker.errors import InputError, describe_invalid
-from tracker.metrics import METRICS, STATUS, metrics_of
+from tracker.metrics import METRICS, STATUS, metrics_of, undisturbed
 
 MAX_VALUES = 1_000_000
 MAX_RESULTS = 200_000
@@ -301,7 +301,7 @@ def values_by_metric(samples: Iterable[Sample]) -> dict[str, list[float]]:
     for sample in samples:
         if sample.status == "ok":
             values = loaded if sample.under_load else quiet
-            for name, value in sample.metrics.items():
+            for name, value in undisturbed(sample.metrics).items():
                 values.setdefault(name, []).append(value)
     return loaded | quiet
 

@@ -79,6 +79,8 @@ METRICS = {
         Metric("eager_forward_deviation_s", "Eager time, forward: deviation", "s", "time"),
         Metric("eager_backward_s", "Eager time, backward", "s", "time"),
         Metric("eager_backward_deviation_s", "Eager time, backward: deviation", "s", "time"),
+        Metric("run_wait_share", "Run time: share spent waiting for a core"),
+        Metric("eager_wait_share", "Eager time: share spent waiting for a core"),
         Metric("bandwidth", "Bandwidth", "bytes/s", higher_is_better=True),
         Metric("thread_count", "Threads", "count", "count"),
         # From PyTorch's own benchmarks. The latency is a difference of two times, so it can be negative.
@@ -105,6 +107,12 @@ METRICS = {
 }
 
 PHASES = ("dynamo_s", "aot_autograd_s", "inductor_s", "codegen_s", "backward_s", "autotune_s")
+
+_STEP_TIMES = {
+    "run_wait_share": [name for name in METRICS if name.startswith("run_") and name.endswith("_s")]
+    + ["bandwidth"],
+    "eager_wait_share": [name for name in METRICS if name.startswith("eager_") and name.endswith("_s")],
+}
 
 # The metrics whose growth exponent is a series of its own.
 EXPONENT_OF = ("compile_time_s", "graph_op_count", "python_calls")
@@ -133,6 +141,17 @@ def metric_named(name: str) -> Metric:
     if name.endswith("_s"):
         return Metric(name, name, "s", "time", signed=True)
     return Metric(name, name, "bytes" if name.endswith("_bytes") else "", signed=True)
+
+
+def undisturbed(metrics: Mapping[str, float]) -> Mapping[str, float]:
+    """A sample's metrics, less the step times that were taken while its threads had to wait for a core.
+
+    Threads that meet after every operation then take up to a thousand times as long.
+    """
+    if "run_wait_share" not in metrics and "eager_wait_share" not in metrics:
+        return metrics
+    spoilt = {name for flag, names in _STEP_TIMES.items() if flag in metrics for name in names}
+    return {name: value for name, value in metrics.items() if name not in spoilt}
 
 
 def exponent_metric(metric: str, param: str) -> str:

@@ -39,7 +39,7 @@ def build(
 
     def fused(*inputs: Tensor) -> list[Tensor]:
         *states, _workspace = getattr(torch.ops.aten, f"_thnn_fused_{cell}_cell")(*inputs)
-        return states
+        return list(states)
 
     def run(function: Callable[..., Sequence[Tensor]]) -> object:
         states = function(*inputs)

@@ -31,10 +31,13 @@ def build(
     x, upstream = torch.randn(2, T, batch, dim, device=device)
     h = torch.zeros(batch, dim, device=device)
     loop = torch.compile(gru_loop)
-    forward = {"loop": lambda: loop(x, h, *weights), "library": lambda: gru(x, h[None])[0]}[impl]
+    ways: dict[str, Callable[[], Tensor]] = {
+        "loop": lambda: loop(x, h, *weights),
+        "library": lambda: gru(x, h[None])[0],
+    }
 
     def step() -> object:
-        y = forward()
+        y = ways[impl]()
         return (y, torch.autograd.grad(y, weights, upstream)) if backward else y
 
     return step

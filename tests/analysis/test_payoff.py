@@ -1,8 +1,10 @@
 import pytest
 
 from tests.factories import make_result, make_run
+from tracker.analysis.comparison import compare_runs
 from tracker.analysis.payoff import nothing_compiled, payoff_of
 from tracker.reports.payoffs import payoff_table
+from tracker.thresholds import Thresholds
 
 TIMES = {"compile_time_s": 2.0, "run_time_s": 0.25, "eager_time_s": 1.0}
 
@@ -34,6 +36,19 @@ def test_a_case_that_was_not_timed_or_is_wrong_has_no_payoff():
     assert payoff_of(result(TIMES | {"run_time_s": 0})) is None
     assert payoff_of(result(TIMES, {"status": "mismatch", "metrics": TIMES})) is None
     assert payoff_table([result(1.0)]) is None
+
+
+def test_a_disturbed_time_is_shown_only_for_want_of_another_and_is_never_judged():
+    disturbed = TIMES | {"run_time_s": 90.0, "run_wait_share": 0.5}
+    assert (
+        payoff_of(result(disturbed, TIMES)).run_time_s,
+        payoff_of(result(disturbed, TIMES)).disturbed,
+    ) == (0.25, False)
+    assert payoff_table([result(disturbed)]).rows[0][2::5] == ["90 s", "machine was busy"]
+    base, head = (make_run(results=[make_result(samples=[metrics] * 5)]) for metrics in (TIMES, disturbed))
+    assert compare_runs(base, head, Thresholds()).verdict == "unchanged"
+    head.results[0].samples += base.results[0].samples[:3]
+    assert compare_runs(base, head, Thresholds(), paired=True).verdict == "unchanged"
 
 
 def test_the_spread_holds_that_between_samples_too():

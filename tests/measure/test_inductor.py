@@ -100,12 +100,14 @@ def test_the_environment_is_described(probe):
 def test_each_state_holds_for_every_sample(users_cache, tmp_path, options, hits):
     source = """
         import glob, os, sys, torch
+        TOLERANCE = None
         def build(device):
             headers = glob.glob(os.environ["TMPDIR"] + "/torchinductor_*/precompiled_headers/*.?ch")
             cached = glob.glob(os.environ["TORCHINDUCTOR_CACHE_DIR"] + "/fxgraph/*")
-            with open("seen", "a") as file:
-                print(bool(headers), bool(cached), "torch._inductor.codegen.cpp" in sys.modules, file=file)
-            compiled = torch.compile(lambda x: x + 1)
+            seen = bool(headers), bool(cached), "torch._inductor.codegen.cpp" in sys.modules
+            compiled = torch.compile(function := lambda x: x + 1)
+            with open(os.devnull if compiled is function else "seen", "a") as file:  # not the eager side
+                print(*seen, file=file)
             return lambda: compiled(torch.ones(4))
     """
     with Probe(options=Options(device="cpu", **options), cwd=tmp_path) as probe:

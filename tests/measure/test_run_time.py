@@ -5,6 +5,7 @@ import pytest
 from tests.measure.helpers import QUIRKS, plan_one, sample_of
 from tracker.measure.options import Options
 from tracker.measure.probe import Probe
+from tracker.metrics import undisturbed
 
 PACES = QUIRKS.with_name("paces.py")
 
@@ -42,6 +43,14 @@ def test_forward_and_backward_are_apart(probe):
     assert min(metrics["run_backward_s"], metrics["eager_backward_s"]) >= 0.004
     assert metrics["run_forward_s"] + metrics["run_backward_s"] <= metrics["run_time_s"] * 1.01
     assert {"run_forward_deviation_s", "run_backward_deviation_s", "eager_forward_s"} <= metrics.keys()
+
+
+def test_times_are_marked_when_other_processes_take_the_core(probe):
+    metrics = sample_of(probe, PACES, kind="crowded").metrics
+    assert min(metrics["run_wait_share"], metrics["eager_wait_share"]) > 0.1
+    assert {"compile_time_s", "run_time_s", "eager_time_s", "bandwidth"} & undisturbed(metrics).keys() == {
+        "compile_time_s"
+    }
 
 
 def test_a_compile_during_timing_is_in_no_metric(probe):

@@ -10,6 +10,7 @@ from typing import Any
 
 from tracker.analysis import comparison_noise as noise
 from tracker.analysis.comparison_model import Row, Verdict
+from tracker.analysis.crowding import core_share
 from tracker.analysis.payoff import median_of
 from tracker.display import format_value
 from tracker.document import CaseKey, Result, values_by_metric
@@ -182,9 +183,7 @@ def _crowding(case: Case, cores: int) -> float:
     def share(result: Result) -> float:
         loads = [sample.load for sample in result.samples if sample.load and not sample.counted]
         used, waited = (median_of(result, metric) for metric in ("cpu_time_s", "first_call_s"))
-        # Under a CPU quota the load is that of more cores than ours, so what it really got counts too.
-        least = used / waited if used and waited else 0.1
-        return min(max(cores - median(loads), least), 1.0) if loads else 1.0
+        return core_share(cores, median(loads), used, waited) if loads else 1.0
 
     return abs(math.log(share(case.head) / share(case.base or case.head)))
 

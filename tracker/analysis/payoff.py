@@ -40,6 +40,7 @@ class Payoff:
     forward: StepTime | None
     backward: StepTime | None
     bandwidth: float | None
+    disturbed: bool
     threads: float | None
 
     @property
@@ -88,6 +89,12 @@ def nothing_compiled(result: Result) -> bool:
 def payoff_of(result: Result) -> Payoff | None:
     """None where run time was not measured."""
     values, case = values_by_metric(result.samples), result.key
+    # Times that other processes spoilt are neither plotted nor judged. Here they are shown, and marked.
+    spoilt = [s.metrics for s in result.samples if s.status == "ok"]
+    spoilt_values = {
+        name: [m[name] for m in spoilt if name in m] for m in spoilt for name in m.keys() - values.keys()
+    }
+    values |= spoilt_values
     if result.status != "ok" or not (run := _step_time(values, "run_time")):
         return None
     params = canonical_params({name: value for name, value in result.params.items() if name != IMPL})
@@ -102,6 +109,7 @@ def payoff_of(result: Result) -> Payoff | None:
         forward=_step_time(values, "run_forward"),
         backward=_step_time(values, "run_backward"),
         bandwidth=_median(values, "bandwidth"),
+        disturbed=bool(spoilt_values.keys() & {"run_time_s", "eager_time_s"}),
         threads=_median(values, "thread_count"),
     )
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from types import FrameType
 
+from tracker.analysis.crowding import mark_if_starved
 from tracker.cli.columns import printable
 from tracker.cli.progress import SweepProgress
 from tracker.cli.run_table import notes, print_run
@@ -71,6 +72,7 @@ class RunCommand:
                     taken.append((case, samples := []))
                     for sample in case_samples(probe, case):
                         samples.append(sample)
+                        mark_if_starved(sample, machine.cores)
                         progress.add_sample(case, sample)
                     progress.end_case(case)
         finally:

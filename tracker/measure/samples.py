@@ -36,6 +36,7 @@ def step_metrics(events: Sequence[Event], side: str) -> dict[str, float]:
     if not reports:
         return {}
     parts, metrics = reports[-1]["parts"], {"thread_count": reports[-1]["threads"]}
+    metrics[f"{side}_wait_share"] = reports[-1]["wait_share"]
     for part, (mean, deviation) in parts.items():
         name = f"{side}_{'time' if part == 'step' else part}"
         metrics |= {f"{name}_s": mean, f"{name}_deviation_s": deviation}

@@ -5,16 +5,21 @@ from __future__ import annotations
 import os
 import random
 import sys
-from typing import Any, Dict
+import time
+from typing import Any, Callable, Dict
 
 import torch
 
-from . import capture, workload
+from . import capture, resources, workload
 from .compiling import CompileWrapper
 from .events import Emit
 from .timing import WARM_UP_STEPS, StepTimer, Timing, summarise
 
 Job = Dict[str, Any]
+# A thread that waits for a core for more than this share of the time has other processes to contend with.
+_CROWDED = 0.1
+# A shorter step can still run undisturbed between their turns.
+_TIME_SLICE_S = 0.001
 
 
 class Built:
@@ -43,16 +48,26 @@ class Built:
 
     def take_further_steps(self) -> None:
         """Those after the first. Their times stand in if the workload has no more steps to give."""
-        self._report([self._timer.time_step() for _ in range(self.steps - 1)][WARM_UP_STEPS - 1 :])
+        self._report(lambda: [self._timer.time_step() for _ in range(self.steps - 1)], WARM_UP_STEPS - 1)
 
     def time_later_steps(self, budget_s: float) -> None:
-        self._report(self._timer.time_steps(budget_s, self.steps)[max(0, WARM_UP_STEPS - self.steps) :])
+        self._report(lambda: self._timer.time_steps(budget_s, self.steps), max(0, WARM_UP_STEPS - self.steps))
 
-    def _report(self, timings: list[Timing | None]) -> None:
+    def _report(self, take: Callable[[], list[Timing | None]], warm_up: int) -> None:
         """As a `run_time` event, unless every step compiled something."""
-        if parts := summarise(timings, self.steps):
-            moved = workload.bytes_moved(self.module, self._params)
-            self._emit("run_time", parts=parts, threads=torch.get_num_threads(), bytes_moved=moved)
+        before, start = resources.waited_seconds(), time.perf_counter()
+        timings = take()
+        waits = [waited - before.get(thread, 0) for thread, waited in resources.waited_seconds().items()]
+        wait_share = min(1.0, max(waits, default=0) / (time.perf_counter() - start))
+        if parts := summarise(timings[warm_up:], self.steps, crowded=wait_share > _CROWDED):
+            spoilt = wait_share > _CROWDED and parts["step"][0] > _TIME_SLICE_S
+            self._emit(
+                "run_time",
+                parts=parts,
+                wait_share=wait_share if spoilt else None,
+                threads=torch.get_num_threads(),
+                bytes_moved=workload.bytes_moved(self.module, self._params),
+            )
 
     def _watch(self, kind: str, **fields: Any) -> None:
         self.compiles += kind in ("compile", "script")

@@ -27,6 +27,15 @@ def _ticks_below(pid: str) -> int:
     return ticks
 
 
+def waited_seconds() -> dict[str, float]:
+    """By thread: how long it has been ready to run, with no core to run on."""
+    waits = {}
+    for thread in Path("/proc/self/task").glob("*"):
+        with contextlib.suppress(OSError):
+            waits[thread.name] = int((thread / "schedstat").read_text().split()[1]) / 1e9
+    return waits
+
+
 def reset_peak_rss() -> None:
     with contextlib.suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")

@@ -83,7 +83,9 @@ class StepTimer:
         return float(end - start if self._device == "cpu" else start.elapsed_time(end) / 1000)
 
 
-def summarise(timings: Sequence[Timing | None], period: int) -> dict[str, tuple[float, float | None]]:
+def summarise(
+    timings: Sequence[Timing | None], period: int, crowded: bool = False
+) -> dict[str, tuple[float, float | None]]:
     """Each part's mean and standard deviation, over the steps that were not interrupted.
 
     Steps may differ in a cycle, as with changing shapes or accumulated gradients. So where there are
@@ -91,7 +93,7 @@ def summarise(timings: Sequence[Timing | None], period: int) -> dict[str, tuple[
     """
     stride = period if len(timings) >= _LEAST_ROUNDS * period else 1
     places = [
-        _uninterrupted(list(filter(None, timings[first::stride])), stride == period)
+        _uninterrupted(list(filter(None, timings[first::stride])), crowded or stride == period)
         for first in range(stride)
     ]
     summary = {}
@@ -104,13 +106,13 @@ def summarise(timings: Sequence[Timing | None], period: int) -> dict[str, tuple[
     return summary
 
 
-def _uninterrupted(timings: list[Timing], alike: bool) -> list[Timing]:
+def _uninterrupted(timings: list[Timing], strict: bool) -> list[Timing]:
     if not timings:
         return []
     times = sorted(timing["step"] for timing in timings)
     # Taken from the faster half, which holds until half of the steps are interrupted.
     quartile, median = times[len(times) // 4], times[(len(times) - 1) // 2]
     limit = median + _INTERRUPTED_DEVIATIONS * max((median - quartile) / 0.67, 0.01 * median)
-    if alike:  # on a busy machine, more than half may be
+    if strict:  # on a busy machine, more than half may be
         limit = min(limit, _INTERRUPTED_FACTOR * times[len(times) // 10])
     return [timing for timing in timings if timing["step"] <= limit]

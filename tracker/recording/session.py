@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 
+from tracker.analysis.crowding import mark_if_starved
 from tracker.document import Run
 from tracker.measure.environment import activation, describe_environment, process_environment
 from tracker.measure.labels import Labels, repository_root
@@ -59,6 +60,7 @@ class Recording:
             results = results_of(group, ending, caches, self.workload, Path(self.command[0]).name)
             for sample in (sample for result in results for sample in result.samples):
                 sample.load = load
+                mark_if_starved(sample, machine.cores)
             environment = describe_environment(self._labels.environment, group[0].facts, variables)
             runs.append(self._labels_for(group[0].script).run(machine, environment, results, started_at))
         return runs, ending

@@ -29,7 +29,8 @@ def _way(payoff: Payoff) -> str:
         return LIBRARY
     backend = "none (eager)" if payoff.case.backend == EAGER_BACKEND else payoff.case.backend
     impl = "" if payoff.impl is None else format_params({"": payoff.impl})[1:]
-    return ", ".join(filter(None, [impl, backend, payoff.case.mode != "default" and payoff.case.mode]))
+    mode = "" if payoff.case.mode == "default" else payoff.case.mode
+    return ", ".join(filter(None, [impl, backend, mode]))
 
 
 _FIGURES: dict[str, Callable[[Payoff], str]] = {
@@ -43,6 +44,7 @@ _FIGURES: dict[str, Callable[[Payoff], str]] = {
         "compile_time_s", payoff.compile_time_s if payoff.compiled else None
     ),
     "Break-even": lambda payoff: payoff.break_even,
+    "Note": lambda payoff: "machine was busy" if payoff.disturbed else ABSENT,
 }
 
 

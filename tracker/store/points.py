@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tracker.document import STATUSES, CaseKey, Result, Run, pool_results, values_by_metric
-from tracker.metrics import STATUS
+from tracker.metrics import STATUS, undisturbed
 
 SeriesKey = tuple[CaseKey, str]
 
@@ -62,4 +62,6 @@ def _exponents(results: list[Result]) -> Iterator[tuple[SeriesKey, PointValues]]
 
 
 def _quiet_metrics(result: Result) -> set[str]:
-    return set().union(*(s.metrics for s in result.samples if s.status == "ok" and not s.under_load))
+    return set().union(
+        *(undisturbed(s.metrics) for s in result.samples if s.status == "ok" and not s.under_load)
+    )

@@ -1,6 +1,9 @@
 """Steps that take known times."""
 
 import itertools
+import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -34,7 +37,13 @@ def build(device, kind, size=3):
     }.get(kind, itertools.repeat("a"))
     torch._dynamo.config.cache_size_limit = 1000
 
+    if kind == "crowded":
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        subprocess.Popen([sys.executable, "-c", "while True: pass"])
+
     def step():
+        if kind == "crowded":
+            sum(range(10**6))
         y = compiled(x, next(texts))
         if kind == "backward":
             SlowBackward.apply(y).sum().backward()

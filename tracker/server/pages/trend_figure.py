@@ -33,7 +33,7 @@ class Curve:
         self.troubles = troubles_of(self.readings, is_baseline(self.case))
         self.values = list(self.readings.values)
         # The little time that it takes to compile nothing is not a compile time. Counts still say 0.
-        if self.metric not in ("compile_count", "graph_op_count", "run_time_s", "eager_time_s"):
+        if not self.metric.startswith(("compile_count", "graph_op_count", "run_", "eager_", "bandwidth")):
             for index, trouble in self.troubles.items():
                 if trouble == NOTHING_COMPILED:
                     self.values[index] = None
