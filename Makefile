@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint gpu-test bench setup pin
+.PHONY: run test lint docs gpu-test bench setup pin
 
 run: setup
 	$(BIN)/ctrack run unrolled_rnn -p T=8,16,32 -p layers=1,2,3 --samples 2 --db sqlite:///ctrack.db
@@ -16,6 +16,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: setup
+	$(BIN)/python -m tests.references
 
 gpu-test: setup
 	$(BIN)/pytest -m gpu

@@ -42,9 +42,9 @@ def new_token(db_url, name=None, read_only=False):
 
 
 @contextmanager
-def serving(db_url, *options, port=0, env=None, launcher=()):
+def serving(db_url, *options, port=0, env=None, launcher=(), python=sys.executable):
     """It runs in an empty folder. `launcher` goes before the command, as in ("taskset", "-c", "0")."""
-    command = [*launcher, sys.executable, "-m", "tracker", "serve", "--db", db_url, "--port", port, *options]
+    command = [*launcher, python, "-m", "tracker", "serve", "--db", db_url, "--port", port, *options]
     with tempfile.TemporaryDirectory(prefix="ctrack-server-") as folder:
         log_file = Path(folder, "log")
         with log_file.open("w") as log:

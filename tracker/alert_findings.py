@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from packaging.version import Version
-from sqlalchemy import Connection
 
 from tracker.analysis.changes import Points, Stretch, scan
 from tracker.analysis.judging import Judged, Level, Work, judge
@@ -17,6 +16,7 @@ from tracker.metrics import ANY_RISE, STATUS, Kind, metric_named
 from tracker.store import alert_analysis as store
 from tracker.store.alert_analysis import Findings, Stale
 from tracker.store.alerts import AnyRow
+from tracker.store.database import Connection
 from tracker.thresholds import Rule, Thresholds
 
 _STATUS_RULE = Rule(regression=ANY_RISE, warning=None, higher_is_better=False)
@@ -69,7 +69,9 @@ class Pass:
         findings.dropped_changes += [row for key, row in old.items() if new.get(key) != row]
         findings.changes += [row for key, row in new.items() if old.get(key) != row]
         if judged:
-            findings.levels[series.id] = levels[-1].value
+            # Calls under another Python say nothing of where a change stands now.
+            era = max(judged, key=lambda change: change.at.first_key).at.era
+            findings.levels[series.id] = next(level.value for level in reversed(levels) if level.era == era)
 
     def _levels(self, series: AnyRow) -> tuple[list[Level], list[dict[str, Any]]]:
         """All of its levels, and the rows of the windows that are newly full."""

@@ -8,12 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from sqlalchemy import Connection
-
 from tracker.alert_findings import Pass
 from tracker.metrics import METRICS
 from tracker.store import alert_analysis as store
-from tracker.store.database import Database
+from tracker.store.database import Connection, Database
 from tracker.thresholds import Thresholds
 
 _POLL_S = 0.1

@@ -143,6 +143,13 @@ def test_calls_are_compared_only_within_one_python_minor_version(db):
     ]
 
 
+def test_a_change_of_calls_stands_where_its_own_python_left_it(db):
+    runs = runs_of({"python_calls": [100, 120, 50]})
+    runs[2].environment.python = "3.13.1"
+    store(db, runs)
+    assert [(c.before, c.current, c.still_worse) for c in all_changes(db)] == [(100, 120, True)]
+
+
 @pytest.mark.parametrize(
     ("metric", "usual", "broken"), [("failed_compile_count", 0, 1), ("graph_op_count", 90, 30)]
 )

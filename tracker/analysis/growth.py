@@ -39,6 +39,11 @@ class Growth:
     # Rows of (k, fixed, a): the best fit, then the others within the interval.
     curves: Floats
 
+    @property
+    def vague(self) -> bool:
+        """It could be off by a whole power. Of a steep one, only the least value matters."""
+        return self.shape == "polynomial" and self.high - self.low > max(1, self.low)
+
     def estimate(self, size: float) -> tuple[float, float, float]:
         """The cost at any size, with the least and the most that the interval allows."""
         k, fixed, scale = self.curves.T

@@ -31,8 +31,6 @@ _LEAST_NOISE = 1e-4  # how closely calls repeat
 # Below this share of a compile's calls, a function's growth is mostly rounding.
 _LEAST_SHARE = 1e-4
 _SUPERLINEAR = 1.2
-# An exponent that is known no better than this would make a series of noise.
-_WIDEST_INTERVAL = 1.0
 
 
 class Estimate(BaseModel):
@@ -55,6 +53,7 @@ class _Fitted(BaseModel):
     exponent: float = Field(description="k in size**k, or in exp(k * size) for the exponential shape")
     low: float = Field(description="With `high`, the exponent's 95% interval")
     high: float
+    vague: bool = Field(description="The exponent could be off by a whole power")
     fixed: float | None = Field(description="The cost that does not grow; null with only two sizes")
     estimate: Estimate
 
@@ -168,8 +167,7 @@ def exponent_points(results: Iterable[Result]) -> Iterator[ExponentPoint]:
             swept = json.loads(sweep.case.params) | {sweep.param: canonical_param(measured[0].tolist())}
             case = _with_params(sweep.case, swept)
             fits = len("".join(case).encode()) <= MAX_CASE_KEY_BYTES
-            # A steep exponent is vague too, but its least value is what matters.
-            if fits and growth.exponent and growth.high - growth.low <= max(_WIDEST_INTERVAL, growth.low):
+            if fits and growth.exponent and not growth.vague:
                 name = exponent_metric(metric, sweep.param)
                 yield ExponentPoint(case, name, growth.exponent, growth.low, growth.high, sweep)
 
@@ -236,6 +234,7 @@ def _fitted(
         "exponent": growth.exponent,
         "low": growth.low,
         "high": growth.high,
+        "vague": growth.vague,
         "fixed": growth.fixed if len(sizes) > 2 else None,
         "estimate": Estimate(size=size, value=value, low=low, high=high),
     }

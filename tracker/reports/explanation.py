@@ -69,7 +69,7 @@ def _growth_row(fit: Scaling | FunctionGrowth) -> list[str]:
     spread = f" ({least} to {most})" if least != most else ""
     return [
         name,
-        fit.formula + " (exponential)" * (fit.shape == "exponential"),
+        fit.formula + " (too noisy to tell)" * fit.vague + " (exponential)" * (fit.shape == "exponential"),
         "{:.2f} to {:.2f}".format(*bounds) if fit.exponent else ABSENT,
         format_value(metric, fit.fixed) if fit.fixed and fit.fixed > fit.values[0] * _NEGLIGIBLE else ABSENT,
         f"{format_value(metric, fit.values[-1])} at {fit.param}={fit.sizes[-1]:g}",

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC
 from typing import Any
 
-from sqlalchemy import BigInteger, Connection, Row, Select, case, func, select, type_coerce, update
+from sqlalchemy import BigInteger, Connection, Row, Select, bindparam, case, func, select, type_coerce, update
 
 from tracker.alert_listings import Alert, AlertFilter, AlertPatch, Change, Place
 from tracker.errors import NotFoundError
@@ -41,6 +41,7 @@ _CHANGES: AnySelect = (
     .join_from(SeriesRow, CaseRow)
     .join_from(SeriesRow, LevelRow)
 )
+_CHANGES_OF_SERIES = _CHANGES.where(ChangeRow.series_id.in_(bindparam("series"))).order_by(ChangeRow.sort_key)
 
 
 def list_alerts(database: Database, wanted: AlertFilter, most_changes: int | None = None) -> Page[Alert]:
@@ -82,8 +83,7 @@ def changes_of_series(database: Database, series_ids: Collection[int]) -> dict[i
     changes: dict[int, list[Change]] = {series: [] for series in series_ids}
     with database.read() as connection:
         for batch in batches(list(changes)):
-            query = _CHANGES.where(ChangeRow.series_id.in_(batch)).order_by(ChangeRow.sort_key)
-            for row in connection.execute(query):
+            for row in connection.execute(_CHANGES_OF_SERIES, {"series": batch}):
                 changes[row.series_id].append(_change(row))
     return changes
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
+from sqlalchemy import Connection as Connection  # other layers hand one back, and never use it
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
 from tracker.errors import InputError, TrackerError

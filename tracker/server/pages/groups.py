@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import Connection
-
 from tracker.alert_listings import Alert, AlertFilter
 from tracker.metrics import METRICS
 from tracker.server.pages.cases import HEADLINE_METRICS
 from tracker.store import alerts, catalog
 from tracker.store.catalog import Group, Line
-from tracker.store.database import Database
+from tracker.store.database import Connection, Database
 
 _LINES_READ = 40
 _TRACKS_A_WORKLOAD = 3

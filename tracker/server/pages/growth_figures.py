@@ -50,11 +50,6 @@ class Cell(NamedTuple):
     trouble: str | None
 
 
-def is_vague(fit: Scaling) -> bool:
-    """Whether its exponent could be off by a whole power, so that stating it alone would mislead."""
-    return fit.shape == "polynomial" and fit.high - fit.low > max(1, fit.low)
-
-
 def swept_params(sweeps: Iterable[Sweep]) -> list[str]:
     """That with the most sizes first, and then that with the widest span."""
     sizes: dict[str, set[float]] = defaultdict(set)

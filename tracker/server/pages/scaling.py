@@ -106,7 +106,6 @@ def scaling_context(database: Database, view: ScalingView, run: Run, sweeps: lis
         "part": part,
         "strands": strands,
         "costliest": costliest,
-        "is_vague": figures.is_vague,
         "fits": [(strand, strand.fit(view.metric)) for strand in strands],
         "op_fits": [(strand, strand.fit(figures.OPS)) for strand in strands],
         "phase_fits": [fit for m in SCALED_METRICS if m in PHASES and (fit := costliest.fit(m))],

@@ -4,8 +4,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
 from tracker.alert_listings import Alert
 from tracker.document import STATUSES, CaseKey
 from tracker.metrics import STATUS
@@ -15,6 +13,7 @@ from tracker.server.pages.sparklines import Sparkline, sparkline
 from tracker.server.pages.trend_figure import Curve
 from tracker.store import catalog, history
 from tracker.store.catalog import Group, Latest
+from tracker.store.database import Connection
 
 RECENT_POINTS = 30
 # A case that was last measured this long before the rest of its workload has been dropped.

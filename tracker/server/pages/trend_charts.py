@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from sqlalchemy import Connection
-
 from tracker.alert_listings import Change
 from tracker.document import CaseKey
 from tracker.metrics import metric_named
@@ -17,6 +15,7 @@ from tracker.server.pages.trend_figure import Curve, Json, figure, upgrades
 from tracker.server.pages.views import Slice
 from tracker.store import history
 from tracker.store.catalog import Group
+from tracker.store.database import Connection
 from tracker.store.history import Readings
 
 Period = Literal["latest", "7d", "30d", "90d", "365d", "all"]

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
-from sqlalchemy import Connection
 
 from tracker.display import format_params
 from tracker.document import CaseKey, Name
@@ -19,7 +18,7 @@ from tracker.server.pages.rendering import render
 from tracker.server.pages.trend_charts import LATEST_POINTS, Chart, Period, read_chart
 from tracker.server.pages.views import Names, PageNumber, Slice, Text, View
 from tracker.store import alerts, catalog
-from tracker.store.database import Database
+from tracker.store.database import Connection, Database
 from tracker.store.history import COUNTS
 
 CHARTS_A_PAGE = 12
