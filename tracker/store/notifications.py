@@ -38,14 +38,15 @@ def alerts_along(connection: Connection, run_ids: Collection[str]) -> set[int]:
     return set(connection.scalars(select(AlertRow.id).where(AlertRow.line_id.in_(lines))))
 
 
-def last_evidence(connection: Connection, alert_id: int, points: int) -> datetime | None:
-    """When the latest run began, of those at the alert's first few points."""
+def measured_since(connection: Connection, alert_id: int, points: int, since: datetime) -> bool:
+    """Whether a run at one of the alert's first few points began after that time."""
     line, key = connection.execute(
         select(AlertRow.line_id, AlertRow.sort_key).where(AlertRow.id == alert_id)
     ).one()
     first = select(PositionRow.id).where(PositionRow.line_id == line, PositionRow.sort_key >= key)
     positions = connection.scalars(first.order_by(PositionRow.sort_key).limit(points)).all()
-    return connection.scalar(select(func.max(RunRow.started_at)).where(RunRow.position_id.in_(positions)))
+    runs = select(RunRow.id).where(RunRow.position_id.in_(positions), RunRow.started_at > since)
+    return connection.scalar(runs.limit(1)) is not None
 
 
 def count_told(connection: Connection, since: datetime) -> int:

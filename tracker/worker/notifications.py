@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Connection
-
 from tracker.experiments.confirmation import doubted_cases
 from tracker.store import notifications as store
 from tracker.store.alerts import get_alert
@@ -32,7 +30,9 @@ def claim_notifications(database: Database, listening: datetime) -> list[Notific
         workers = read_workers(connection, now, listening)
         faults = {fault.keys[0]: fault for worker in workers for fault in _faults(worker, listening)}
         due = sorted(store.untold(connection, faults, now))
-        news, history = _untold_alerts(connection, now)
+        untold = store.untold_alerts(connection, now)
+        history = {a for a in untold if not store.measured_since(connection, a, _FIRST_POINTS, now - _LATELY)}
+        news = [alert_id for alert_id in untold if alert_id not in history][:_MOST_AT_ONCE]
         confirming = [run for w in workers if not w.quiet and w.state != "finished" for run in w.confirming]
         held = store.alerts_along(connection, confirming) if news and confirming else set()
         room = _MOST_MESSAGES - store.count_told(connection, now - _WINDOW)
@@ -61,16 +61,6 @@ def settle(database: Database, settlement: Settlement) -> None:
         store.settle(database, settlement.keys, "sent", now)
     else:
         store.settle(database, settlement.keys, "claimed", now + _RETRY_AFTER)
-
-
-def _untold_alerts(connection: Connection, now: datetime) -> tuple[list[int], list[int]]:
-    """Those that are news, and those that are history."""
-    news: list[int] = []
-    history: list[int] = []
-    for alert_id in store.untold_alerts(connection, now):
-        measured = store.last_evidence(connection, alert_id, _FIRST_POINTS)
-        (news if measured and now - measured < _LATELY else history).append(alert_id)
-    return news[:_MOST_AT_ONCE], history
 
 
 def _faults(worker: Worker, listening: datetime) -> Iterator[Notification]:
