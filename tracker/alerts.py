@@ -37,8 +37,15 @@ def analyse_stale(database: Database, thresholds: Thresholds | None = None) -> N
 def analyst(database: Database, thresholds: Thresholds | None = None) -> Iterator[None]:
     """Keeps alerts up to date from a thread, whichever process stores the runs."""
     _adopt(database, thresholds)
+    with in_background("analyst", partial(_watch, database)):
+        yield
+
+
+@contextmanager
+def in_background(name: str, work: Callable[[threading.Event], None]) -> Iterator[None]:
+    """A thread for as long as the block lasts. `work` must return once its event is set."""
     stop = threading.Event()
-    thread = threading.Thread(target=_watch, args=(database, stop), name="analyst", daemon=True)
+    thread = threading.Thread(target=work, args=(stop,), name=name, daemon=True)
     thread.start()
     try:
         yield

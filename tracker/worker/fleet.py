@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from tracker.alerts import in_background
 from tracker.errors import ConflictError, InputError, NotFoundError, TrackerError
 from tracker.store import workers as store
 from tracker.store.database import Database
@@ -39,14 +40,10 @@ class Fleet:
     @contextmanager
     def watched(self) -> Iterator[None]:
         """Sends notifications meanwhile."""
-        stop = threading.Event()
-        thread = threading.Thread(target=self._watch, args=(stop,), name="notifier", daemon=True)
-        thread.start()
         try:
-            yield
+            with in_background("notifier", self._watch):
+                yield
         finally:
-            stop.set()
-            thread.join()
             if self._queue:
                 self._queue.close()
 
