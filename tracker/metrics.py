@@ -35,6 +35,8 @@ class Metric:
 
 # The series that holds a case's worst status at each point, as an index into STATUSES.
 STATUS = "status"
+# Among a sample's functions: the calls that could be charged to none.
+UNCHARGED = "(other)"
 
 # The two backends that are not torch.compile's.
 EAGER_BACKEND = "none"

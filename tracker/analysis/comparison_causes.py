@@ -11,11 +11,10 @@ from typing import Any, Literal
 from tracker.analysis.comparison_model import Difference, FunctionGrowth, Growth
 from tracker.analysis.explanation import SourceLine, findings_of, group_findings
 from tracker.document import Finding, Result, Run, values_by_metric
-from tracker.metrics import PHASES, compile_failed, compile_kind
+from tracker.metrics import PHASES, UNCHARGED, compile_failed, compile_kind
 
 Pair = tuple[Result, Result]
 MOST_FUNCTIONS = 20
-_NO_FUNCTION = "(other)"
 _TOOLCHAIN = {
     "compiler": "compiler",
     "vector_isa": "vector ISA",
@@ -90,7 +89,7 @@ def function_growth(pairs: Iterable[Pair]) -> list[FunctionGrowth]:
     gains = after - before
     # Counts repeat only to within a few calls in a million.
     least = after.total() / 20_000
-    names = [name for name, gain in gains.items() if gain >= least and name != _NO_FUNCTION]
+    names = [name for name, gain in gains.items() if gain >= least and name != UNCHARGED]
     names.sort(key=lambda name: (-(gains[name] ** 2) / after[name], name))
     return [FunctionGrowth(name=name, base=before[name], head=after[name]) for name in names[:MOST_FUNCTIONS]]
 

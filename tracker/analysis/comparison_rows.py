@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 from tracker.analysis import comparison_noise as noise
-from tracker.analysis.comparison_model import Row, Verdict
+from tracker.analysis.comparison_model import COMPILED_FUNCTIONS, Row, Verdict
 from tracker.analysis.crowding import core_share
 from tracker.analysis.payoff import median_of
 from tracker.display import format_value
@@ -186,6 +186,10 @@ def _crowding(case: Case, cores: int) -> float:
         return core_share(cores, median(loads), used, waited) if loads else 1.0
 
     return abs(math.log(share(case.head) / share(case.base or case.head)))
+
+
+def is_noisy(metric: str) -> bool:
+    return metric not in (STATUS, COMPILED_FUNCTIONS) and metric_named(metric).kind in NOISY
 
 
 def _drift(metric: str, under_load: bool) -> float:

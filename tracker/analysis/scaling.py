@@ -21,7 +21,7 @@ from tracker.document import (
     canonical_params,
     pool_results,
 )
-from tracker.metrics import EXPONENT_OF, PHASES, exponent_metric, metric_named
+from tracker.metrics import EXPONENT_OF, PHASES, UNCHARGED, exponent_metric, metric_named
 
 SCALED_METRICS = ("compile_time_s", *PHASES, "graph_op_count", "python_calls")
 _MOST_SIZES = 64
@@ -137,7 +137,7 @@ def function_growth(sweep: Sweep, most: int = 20, estimate_at: float | None = No
         return []
     sizes, largest = np.array(list(counts), float), counts[max(counts)]
     least = _LEAST_SHARE * sum(largest.values())
-    names = [name for name, calls in largest.items() if calls > least]
+    names = [name for name, calls in largest.items() if calls > least and name != UNCHARGED]
     if not names:
         return []
     table = np.array([[functions.get(name, 0) for functions in counts.values()] for name in names], float)

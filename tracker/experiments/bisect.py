@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from tracker.analysis.comparison_model import COMPILED_FUNCTIONS, Comparison, Row
-from tracker.analysis.comparison_rows import NOISY
+from tracker.analysis.comparison_rows import is_noisy
 from tracker.document import CaseKey
 from tracker.errors import InputError, TrackerError
 from tracker.experiments.ab import compare_sides, plan_cases
@@ -147,7 +147,7 @@ def _symptom(ends: Comparison, cases: Mapping[CaseKey, Case]) -> _Symptom:
     rows = [row for row in rows if row.case == rows[0].case]
     # An exact row needs no repeats and cannot mislead, so it is preferred if it shows much of the rise.
     worst = max(map(_rise, rows))
-    rows.sort(key=lambda row: _is_noisy(row.metric) or _rise(row) < worst / 2)
+    rows.sort(key=lambda row: is_noisy(row.metric) or _rise(row) < worst / 2)
     return _Symptom(cases[rows[0].case], rows)
 
 
@@ -184,14 +184,10 @@ def _following(experiment: Experiment, row: Row) -> tuple[Experiment, str]:
     rules.append(
         Threshold(metric=metric, regression_percent=100 * threshold, higher_is_better=rule.higher_is_better)
     )
-    samples = experiment.options.samples if _is_noisy(metric) else 1
+    samples = experiment.options.samples if is_noisy(metric) else 1
     options = replace(experiment.options, samples=samples, count=metric == "python_calls")
     return replace(experiment, options=options, thresholds=Thresholds(thresholds=rules)), metric
 
 
 def _rise(row: Row) -> float:
     return math.inf if row.worsening is None else math.log1p(max(row.worsening, 0))
-
-
-def _is_noisy(metric: str) -> bool:
-    return metric not in (STATUS, COMPILED_FUNCTIONS) and metric_named(metric).kind in NOISY

@@ -6,23 +6,21 @@ from typing import Any
 
 from tracker.alert_listings import Alert
 from tracker.analysis.comparison import compare_runs
-from tracker.analysis.comparison_model import COMPILED_FUNCTIONS
-from tracker.analysis.comparison_rows import NOISY
+from tracker.analysis.comparison_rows import is_noisy
 from tracker.document import CaseKey, Run
-from tracker.metrics import STATUS, metric_named
 from tracker.thresholds import Thresholds
 
 
 def slower_cases(base: Run, head: Run, thresholds: Thresholds) -> list[CaseKey]:
     """An alert takes a few points to open, and by then the build of the first may be gone."""
     rows = compare_runs(base, head, thresholds).rows
-    return [row.case for row in rows if row.verdict == "regression" and row.base and _is_noisy(row.metric)]
+    return [row.case for row in rows if row.verdict == "regression" and row.base and is_noisy(row.metric)]
 
 
 def doubted_cases(alert: Alert) -> list[CaseKey]:
     """Those whose regression could be noise, unless the alert is confirmed."""
     changes = [] if alert.confirmed_by else alert.changes
-    return [c.case for c in changes if c.verdict == "regression" and c.still_worse and _is_noisy(c.metric)]
+    return [c.case for c in changes if c.verdict == "regression" and c.still_worse and is_noisy(c.metric)]
 
 
 def cases_behind(cases: Iterable[CaseKey], measured: Iterable[CaseKey]) -> list[CaseKey]:
@@ -40,7 +38,3 @@ def _is_size_of(key: CaseKey, sweep: CaseKey, params: dict[str, Any]) -> bool:
         or (isinstance(params.get(name), list) and (name not in own or own[name] in params[name]))
         for name in own | params
     )
-
-
-def _is_noisy(metric: str) -> bool:
-    return metric not in (STATUS, COMPILED_FUNCTIONS) and metric_named(metric).kind in NOISY

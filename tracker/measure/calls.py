@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tracker.measure.events import storable
+from tracker.metrics import UNCHARGED
 
-UNCHARGED = "(other)"
 _MAX_ROUNDS = 2_000
 
 

@@ -35,14 +35,17 @@ def end_processes(folder: Path, spare: Collection[int] = ()) -> None:
     import psutil
 
     deadline = time.monotonic() + _PATIENCE_S
+    killed: set[int] = set()
     while time.monotonic() < deadline:
         found = False
         for pid in set(psutil.pids()) - {os.getpid(), *spare}:
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                if process.environ().get(MARK) == str(folder):
+                if pid not in killed and process.environ().get(MARK) == str(folder):
                     process.kill()
-                    found = True
+                    killed.add(pid)
+                # A dying process loses its environment before it lets go of its GPU and files.
+                found |= pid in killed and process.status() != psutil.STATUS_ZOMBIE
         if not found:
             return
         time.sleep(0.01)
