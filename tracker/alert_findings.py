@@ -10,6 +10,7 @@ import numpy as np
 from packaging.version import Version
 
 from tracker.analysis.changes import Points, Stretch, scan
+from tracker.analysis.comparison_noise import SHORT_STEP_S
 from tracker.analysis.judging import Judged, Level, Work, judge
 from tracker.document import STATUSES, Environment
 from tracker.metrics import ANY_RISE, STATUS, Kind, metric_named
@@ -81,8 +82,10 @@ class Pass:
         rows = self._points(series, kind, kept[-1].next_start if kept else b"")
         if not rows:
             return levels, []
-        keys, _, _, values, low, high, samples, *versions = zip(*rows, strict=True)
-        releases = [_is_release(torch) for torch in versions[1]] if series.by_version else [False] * len(rows)
+        keys, runs, _, values, low, high, samples, *versions = zip(*rows, strict=True)
+        # Short steps can all be slow for minutes, by where the host places threads: one point proves nothing.
+        trusted = series.by_version and not (series.metric == "run_time_s" and min(values) < SHORT_STEP_S)
+        releases = [_is_release(torch) for torch in versions[1]] if trusted else [False] * len(rows)
         points = Points(
             np.array(values), np.array(low), np.array(high), np.array(samples), np.array(releases)
         )
@@ -91,7 +94,8 @@ class Pass:
         windows = []
         for window in scan(points, kind, bool(kept), breaks):
             found = [
-                _level(s, rows, eras[s.start] if eras else None, s.start in breaks) for s in window.stretches
+                _level(s, keys, runs, eras[s.start] if eras else None, s.start in breaks)
+                for s in window.stretches
             ]
             levels += found
             if window.horizon and window.next_start:
@@ -99,7 +103,7 @@ class Pass:
                 windows.append({"series_id": series.id, "levels": found} | place)
         return levels, windows
 
-    def _points(self, series: AnyRow, kind: Kind, start: bytes) -> Sequence[AnyRow]:
+    def _points(self, series: AnyRow, kind: Kind, start: bytes) -> list[store.PointValues]:
         rows = store.points_from(
             self._connection, series.id, start, versions=kind == "calls" or series.by_version
         )
@@ -164,8 +168,10 @@ def _python_minor(python: str | None) -> str | None:
     return Environment(python=python).python_minor
 
 
-def _level(stretch: Stretch, rows: Sequence[AnyRow], era: str | None, begins_era: bool) -> Level:
-    first, last, step = rows[stretch.start], rows[stretch.stop - 1], stretch.step
+def _level(
+    stretch: Stretch, keys: Sequence[bytes], runs: Sequence[int], era: str | None, begins_era: bool
+) -> Level:
+    first, last, step = stretch.start, stretch.stop - 1, stretch.step
     return Level(
         value=stretch.level,
         error=stretch.error,
@@ -173,13 +179,13 @@ def _level(stretch: Stretch, rows: Sequence[AnyRow], era: str | None, begins_era
         stepped=step is not None or begins_era,
         gradual=step is not None and step.gradual,
         era=era,
-        first_run=first.run_number,
-        last_run=last.run_number,
-        first_key=first.sort_key.hex(),
-        middle_key=rows[(stretch.start + stretch.stop) // 2].sort_key.hex(),
-        last_key=last.sort_key.hex(),
-        earliest_key=(rows[step.earliest] if step else first).sort_key.hex(),
-        latest_key=(rows[step.latest] if step else first).sort_key.hex(),
+        first_run=runs[first],
+        last_run=runs[last],
+        first_key=keys[first].hex(),
+        middle_key=keys[(stretch.start + stretch.stop) // 2].hex(),
+        last_key=keys[last].hex(),
+        earliest_key=keys[step.earliest if step else first].hex(),
+        latest_key=keys[step.latest if step else first].hex(),
     )
 
 

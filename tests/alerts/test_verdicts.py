@@ -205,6 +205,16 @@ def test_one_bad_release_alerts_but_one_bad_nightly_may_be_a_spike(db, newest, e
     assert len(alerts(db)) == expected
 
 
+@pytest.mark.parametrize(("step", "expected"), [(180e-6, 0), (0.18, 1)])
+def test_one_release_is_no_evidence_for_a_short_step(db, step, expected):
+    runs = [
+        make_run(0, [make_result(samples=[{"run_time_s": t}] * 3)], order="version", environment={"torch": v})
+        for v, t in (("2.7.1", step), ("2.8.0", step * 1.01), ("2.9.1", step * 1.8))
+    ]
+    store(db, runs)
+    assert len(alerts(db)) == expected
+
+
 @pytest.mark.parametrize(("time", "expected"), [(0.24, 0), (25, 1)])
 def test_a_release_with_one_sample_must_be_far_worse(db, time, expected):
     runs = [

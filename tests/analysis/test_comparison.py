@@ -297,6 +297,15 @@ def test_a_short_step_may_differ_by_its_memory_layout(step, rise, verdict):
     assert paired([{"run_time_s": step}] * 20, [{"run_time_s": step * rise}] * 20) == verdict
 
 
+@pytest.mark.parametrize(
+    ("unit", "eager", "verdict"),
+    [(1e-6, 516, "inconclusive"), (1e-6, 350, "regression"), (1e-3, 516, "regression")],
+)
+def test_a_short_step_that_slowed_together_with_eager_is_the_machine(unit, eager, verdict):
+    base, head = ({"run_time_s": a * unit, "eager_time_s": b * unit} for a, b in ((180, 348), (325, eager)))
+    assert compare([base] * 3, [head] * 3).verdict == verdict
+
+
 def test_a_missing_value_does_not_shift_later_pairs():
     drifting = [1.2**pair for pair in range(20)]
     assert paired(drifting, [{"compile_count": 1}, *drifting[1:]]) == "unchanged"

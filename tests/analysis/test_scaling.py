@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 from tests.factories import make_result, make_run
 from tracker.analysis.explanation import explain
-from tracker.analysis.growth import fit_growth, student_95
+from tracker.analysis.growth import fit_growth
 from tracker.analysis.scaling import exponent_points, find_sweeps, scaling_of
 from tracker.thresholds import Thresholds
 
@@ -63,11 +62,6 @@ def test_any_costs_give_finite_answers(costs):
     growth = fit_growth(SIZES[: len(costs)], np.array(costs), 0.02)
     assert growth.low <= growth.exponent <= growth.high
     assert np.isfinite([growth.fixed, *growth.estimate(1e6)]).all()
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 6, 10, 40])
-def test_student_quantiles(freedom):
-    assert student_95(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=0.02)
 
 
 def test_each_numeric_param_is_swept_with_the_others_held():

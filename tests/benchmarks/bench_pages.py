@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from tests.benchmarks import history, lnt
+from tests.benchmarks.drawing import drawing_times
 from tests.benchmarks.figures import report
 from tests.serving import serving
 from tracker.alerts import analyse_stale
@@ -24,10 +25,6 @@ from tracker.store.database import Database
 RUNS, MORE_RUNS = 300, 3000
 LARGE_RUNS = -(-10_000_000 // history.VALUES_PER_RUN)
 REPEATS = 25
-# True once every chart that reaches into the window has been drawn.
-DRAWN = """() => document.readyState === "complete"
-    && [...document.querySelectorAll("[data-chart]:not(.drawn)")]
-    .every((figure) => figure.getBoundingClientRect().top > innerHeight) && performance.now()"""
 
 
 def main():
@@ -135,26 +132,11 @@ def at_scale(file, runs):
         for name, path in paths.items():
             slower = max(first_and_later(server.client, path))
             report(f"{stored}: {name} answers (first or later)", slower, "ms", at_most=200)
-        if not (chromium := shutil.which("chromium")):
-            print("  chromium is not on PATH, so drawing is not timed")
-            return
-        for name, drawn in drawing_times(server, chromium, paths):
-            report(f"{stored}: {name} is drawn", drawn, "ms", at_most=1000)
-
-
-def drawing_times(server, chromium, paths):
-    """From the start of navigation, each time in a browser profile with nothing cached. Median of three."""
-    from playwright.sync_api import sync_playwright
-
-    def once(path):
-        headers = {"Authorization": f"Bearer {server.token}"}
-        with closing(browser.new_page(extra_http_headers=headers)) as page:
-            page.goto(server.url + path, wait_until="commit")
-            return page.wait_for_function(DRAWN).json_value()
-
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=chromium)) as browser,
-    ):
+    if not shutil.which("chromium"):
+        print("  chromium is not on PATH, so drawing is not timed")
+        return
+    with serving(fill(file, runs), "--public-read") as server:
         for name, path in paths.items():
-            yield name, statistics.median(once(path) for _ in range(3))
+            first, again = drawing_times(server.url + path)
+            report(f"{stored}: {name} is drawn, nothing cached", first, "ms", at_most=1000)
+            report("  on the next visit", again, "ms", at_most=1000)

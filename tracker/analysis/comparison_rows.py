@@ -98,6 +98,8 @@ def judge_metrics(
                 estimate = replace(estimate, margin=estimate.margin + _crowding(case, cores))
             if metric == "run_time_s":
                 estimate = noise.with_layout_bias(estimate)
+                if not paired and estimate.base < noise.SHORT_STEP_S:
+                    estimate = replace(estimate, margin=estimate.margin + _shared_with_eager(case, estimate))
             _judge_noisy(case, metric, rule, estimate, final, seek_gain)
 
 
@@ -186,6 +188,16 @@ def _crowding(case: Case, cores: int) -> float:
         return core_share(cores, median(loads), used, waited) if loads else 1.0
 
     return abs(math.log(share(case.head) / share(case.base or case.head)))
+
+
+def _shared_with_eager(case: Case, estimate: noise.Estimate) -> float:
+    """The change of a short step that the machine explains, if eager's step moved the same way.
+
+    Where the host places two threads can slow both for minutes: compiled steps by 1.8, and eager ones by 1.4.
+    """
+    before, after = (median(side.get("eager_time_s", [0])) for side in (case.before, case.after))
+    change = math.log(after / before) if before and after else 0.0
+    return 2 * abs(change) if change * estimate.change > 0 else 0.0
 
 
 def is_noisy(metric: str) -> bool:

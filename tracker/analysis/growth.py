@@ -85,11 +85,6 @@ def fit_power(sizes: Floats, costs: Floats, noise: float) -> Growth:
     return fits.growth("polynomial", _POWERS, sizes[-1], noise, max(len(sizes) - 3, 0))
 
 
-def student_95(freedom: int) -> float:
-    """Student's two-sided 95% quantile to within 2%, since importing SciPy would slow every upload."""
-    return {1: 12.71, 2: 4.303}.get(freedom, _NINETY_FIVE_PERCENT + 2.37 / freedom + 3.8 / freedom**2)
-
-
 class _Fits:
     """`fixed + scale * curve` for each row of `curves`."""
 

@@ -11,7 +11,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from tracker.analysis.growth import Floats, fit_growth, fit_power, student_95
+from tracker.analysis.comparison_noise import student_quantile
+from tracker.analysis.growth import Floats, fit_growth, fit_power
 from tracker.document import (
     MAX_CASE_KEY_BYTES,
     CaseKey,
@@ -208,7 +209,9 @@ def _time_noise(samples: list[list[float]]) -> float:
     )
     fewest = min(len(values) for values in samples)
     of_median = math.sqrt(squares / freedom * min(1, math.pi / 2 / fewest))
-    return max(of_median * student_95(freedom) / student_95(10**6), _LEAST_NOISE)
+    return max(
+        of_median * student_quantile(0.025, min(freedom, 100)) / student_quantile(0.025, 100), _LEAST_NOISE
+    )
 
 
 def _share_waited(sample: Sample) -> float:

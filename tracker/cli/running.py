@@ -44,6 +44,8 @@ class RunCommand:
         )
         if len(probes) > 1 and self.labels.environment:
             raise InputError("--environment names one interpreter; several are named by their torch versions")
+        if len(probes) > 1:
+            _say(f"Starting {len(probes)} interpreters, to check the sweep in each.")
         try:
             with _stops_handled(_interrupt), ExitStack() as stack:
                 # All are planned first, so that a mistake in the last shows before any compile.

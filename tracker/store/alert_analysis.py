@@ -35,6 +35,7 @@ _POINTS = (
     .where(PointRow.series_id == bindparam("series"), PointRow.sort_key >= bindparam("start"))
     .order_by(PointRow.sort_key)
 )
+PointValues = tuple[Any, ...]  # the columns above, in their order
 _POINTS_AND_VERSIONS = _POINTS.add_columns(PositionRow.python, PositionRow.torch).join(
     PositionRow, PositionRow.id == PointRow.position_id
 )
@@ -127,9 +128,10 @@ def windows_before(connection: Connection, series: int, since: bytes) -> Sequenc
     return connection.execute(_WINDOWS, {"series": series, "since": since}).all()
 
 
-def points_from(connection: Connection, series: int, start: bytes, *, versions: bool) -> Sequence[AnyRow]:
+def points_from(connection: Connection, series: int, start: bytes, *, versions: bool) -> list[PointValues]:
+    """Plain tuples, since thousands of live Rows set off full garbage collections, which double the time."""
     query = _POINTS_AND_VERSIONS if versions else _POINTS
-    return connection.execute(query, {"series": series, "start": start}).all()
+    return [tuple(row) for row in connection.execute(query, {"series": series, "start": start})]
 
 
 def stored_changes(connection: Connection, series_ids: Sequence[int]) -> dict[int, list[dict[str, Any]]]:

@@ -56,6 +56,7 @@ async function draw(figure) {
   const spec = JSON.parse(figure.querySelector("script").textContent);
   await DRAW[figure.dataset.chart](figure, spec, theme, (traces, layout) => plot(element, traces, layout));
   figure.classList.add("drawn");
+  requestAnimationFrame(() => setTimeout(() => performance.mark("drawn", { detail: figure.getBoundingClientRect().top })));
 }
 
 let theme = readTheme();

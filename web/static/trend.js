@@ -24,7 +24,7 @@ function horizontal({ x, places }, width) {
     labels = places.torch.map((version) => version ?? "unknown");
     const numbers = new Map([...new Set(labels)].map((label, number) => [label, number]));
     xs = labels.map((label) => numbers.get(label));
-    labels = labels.map((label) => label.replace(/\+cpu$/, ""));
+    labels = labels.map((label) => label.replace(/(\.post\d+)?(\+cpu)?$/, ""));
   }
   labels = labels.map((label) => clipped(label, 20));
   const last = Math.max(...xs);

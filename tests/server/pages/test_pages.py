@@ -5,6 +5,7 @@ from html import unescape
 
 import pytest
 
+from tests.factories import make_result, make_run
 from tests.server.pages.story import CULPRIT, EDIT, RUNS, STEP, TIMEOUT, UPGRADE, sha
 from tracker.server.pages.warming import warm
 
@@ -150,3 +151,14 @@ def test_every_link_stays_under_the_prefix_and_leads_to_a_page(story):
     for link in links - {"/workers"}:
         if link.startswith("/"):
             story.html(link)
+
+
+def test_a_fixed_alert_says_where_it_was_fixed_even_if_a_smaller_change_remains(site):
+    for hour, (torch, large, small) in enumerate(
+        [("2.3.1", 100, 100), ("2.4.1", 900, 130), ("2.7.1", 100, 130)]
+    ):
+        results = [
+            make_result(name, samples=[{"python_calls": n}]) for name, n in (("a", large), ("b", small))
+        ]
+        site.add(make_run(hour, results, order="version", environment={"torch": torch}))
+    assert "fixed at torch 2.7.1 , though a smaller change is still worse" in site.text("/alerts")
