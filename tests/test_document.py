@@ -51,7 +51,7 @@ def test_only_the_required_fields_are_needed():
         (with_sample(compiles=[{"entire_frame_compile_time_s": 1e308}] * 2), "must be finite"),
         (with_sample(metric={"compile_time_s": 1}), "samples[0].metric:"),
         (with_sample(), "needs metrics or compiles"),
-        ({"results": [make_result("a\0")]}, "results[0].workload"),
+        ({"results": [make_result("a\0")]}, "results[0].workload: a name cannot hold a control character"),
         ({"results": [make_result(params={"T": "x" * 2000})]}, "params together"),
         ({"started_at": "0001-01-01T00:00:00+05:00"}, "started_at"),
         ({"id": "../x"}, "id"),

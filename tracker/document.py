@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from tracker.errors import InputError, describe_invalid
+from tracker.errors import NO_CONTROL_CHARACTERS, InputError, describe_invalid
 from tracker.metrics import METRICS, STATUS, metrics_of, undisturbed
 
 MAX_VALUES = 1_000_000
@@ -65,7 +65,7 @@ def _in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=NO_CONTROL_CHARACTERS)]
 RunId = Annotated[str, StringConstraints(max_length=128, pattern=r"^[A-Za-z0-9][A-Za-z0-9._:+@-]*$")]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+NO_CONTROL_CHARACTERS = r"^[^\x00-\x1f\x7f]*$"
+
 
 class TrackerError(Exception):
     """Could not measure, store or judge."""
@@ -40,6 +42,8 @@ def describe_invalid(error: ValidationError, most: int = 5) -> str:
     for fault in error.errors(include_url=False, include_input=False)[:most]:
         field = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in fault["loc"])
         message = fault["msg"].removeprefix("Value error, ")
+        if fault.get("ctx", {}).get("pattern") == NO_CONTROL_CHARACTERS:
+            message = "a name cannot hold a control character, such as NUL, a tab or a line break"
         faults.append(f"{field.lstrip('.')}: {message}" if field else message)
     if error.error_count() > most:
         faults.append(f"and {error.error_count() - most} more")

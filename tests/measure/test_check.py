@@ -8,7 +8,7 @@ from tests.measure.helpers import QUIRKS, plan_one, write
 from tracker.errors import InputError
 from tracker.measure.options import Options
 from tracker.measure.probe import Probe
-from tracker.measure.sweep import measure_case
+from tracker.measure.sweep import case_samples
 
 ANSWERS = QUIRKS.with_name("answers.py")
 
@@ -99,5 +99,5 @@ def test_a_tolerance_that_is_none_is_refused(probe, tmp_path, tolerance):
 
 def test_a_mismatch_ends_the_case_and_holds_for_any_later_sample(probe):
     case = replace(plan_one(probe, ANSWERS, kind="in_place"), backend="wrong")
-    assert [taken.status for taken in measure_case(probe, case).samples] == ["mismatch"]
+    assert [taken.status for taken in case_samples(probe, case)] == ["mismatch"]
     assert probe.sample(case).status == "mismatch"

@@ -12,7 +12,7 @@ from tracker.measure.labels import Labels
 from tracker.measure.options import Options
 from tracker.measure.parent import ProbeKilledError
 from tracker.measure.probe import Probe
-from tracker.measure.sweep import measure_case
+from tracker.measure.sweep import case_samples
 from tracker.measure.workloads import find_workload
 
 EAGER = Options(device="cpu", backend="eager", samples=2)
@@ -185,7 +185,7 @@ def test_backend_and_mode_reach_modules_and_decorators_but_not_torchs_own_compil
 
 def test_a_timeout_has_its_stack_is_not_repeated_and_leaves_no_process(tmp_path):
     with Probe(options=Options(device="cpu", backend="eager", timeout=6), cwd=tmp_path) as probe:
-        [sample] = measure_case(probe, plan_one(probe, FAULTS, fault="hang")).samples
+        [sample] = case_samples(probe, plan_one(probe, FAULTS, fault="hang"))
         assert (sample.status, len(sample.compiles)) == ("timeout", 1)
         assert "in hang_here" in sample.stack
         stray = (tmp_path / "pids").read_text().split()[1]

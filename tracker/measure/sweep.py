@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tracker.document import Result, Sample
+from tracker.document import Sample
 from tracker.measure.cases import Case
 from tracker.measure.probe import Probe
 
@@ -17,7 +17,3 @@ def case_samples(probe: Probe, case: Case) -> Iterator[Sample]:
         any_ok |= sample.status == "ok"
     if probe.options.count and any_ok:
         yield probe.sample(case, counted=True)
-
-
-def measure_case(probe: Probe, case: Case) -> Result:
-    return probe.result(case, list(case_samples(probe, case)))
