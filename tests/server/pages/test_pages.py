@@ -161,4 +161,4 @@ def test_a_fixed_alert_says_where_it_was_fixed_even_if_a_smaller_change_remains(
             make_result(name, samples=[{"python_calls": n}]) for name, n in (("a", large), ("b", small))
         ]
         site.add(make_run(hour, results, order="version", environment={"torch": torch}))
-    assert "fixed at torch 2.7.1 , though a smaller change is still worse" in site.text("/alerts")
+    assert "fixed at torch 2.7.1, though a smaller change is still worse" in site.text("/alerts")
