@@ -71,6 +71,13 @@ def test_metrics_come_from_the_compiles_only_where_none_are_given():
     assert parse(**with_sample(compiles=compiles, metrics={"a": 1})).results[0].samples[0].metrics == {"a": 1}
 
 
+def test_load_discounts_a_time_but_never_an_exact_count():
+    quiet = {"metrics": {"compile_time_s": 1, "compile_count": 1}}
+    loaded = {"metrics": {"compile_time_s": 9, "compile_count": 2}, "under_load": True}
+    [result] = make_run(results=[make_result(samples=[quiet, loaded])]).results
+    assert (result.values("compile_time_s"), result.values("compile_count")) == ([1], [1, 2])
+
+
 def test_each_distinct_config_dump_stands_once():
     dump = json.dumps({"option": "x" * 1000})
     run = parse(

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from tracker.errors import NO_CONTROL_CHARACTERS, InputError, describe_invalid
-from tracker.metrics import METRICS, STATUS, metrics_of, undisturbed
+from tracker.metrics import METRICS, STATUS, metric_named, metrics_of, undisturbed
 
 MAX_VALUES = 1_000_000
 MAX_RESULTS = 200_000
@@ -295,13 +295,13 @@ def worst_status(samples: Iterable[Sample]) -> Status:
 
 def values_by_metric(samples: Iterable[Sample]) -> dict[str, list[float]]:
     """The values to plot and judge. A sample that failed stopped partway, so it gives none,
-    and one taken under load gives only the metrics that no other sample has."""
+    and one taken under load gives its exact counts, but otherwise only what no other sample has."""
     quiet: dict[str, list[float]] = {}
     loaded: dict[str, list[float]] = {}
     for sample in samples:
         if sample.status == "ok":
-            values = loaded if sample.under_load else quiet
             for name, value in undisturbed(sample.metrics).items():
+                values = loaded if sample.under_load and metric_named(name).kind != "count" else quiet
                 values.setdefault(name, []).append(value)
     return loaded | quiet
 
