@@ -11,6 +11,7 @@ from tests.serving import new_token, serving
 from tracker.backend import all_runs, open_backend
 from tracker.client import ATTEMPTS, Client
 from tracker.delivery import deliver
+from tracker.document import parse_run
 from tracker.errors import ConflictError, InputError, NotFoundError, TrackerError
 from tracker.listings import Renaming, RunFilter
 
@@ -72,6 +73,22 @@ def test_a_server_and_a_database_behave_alike(server, tmp_path, monkeypatch, rem
         assert [run.id for run in all_runs(backend, RunFilter(track=track, limit=2))] == ["r+2", "r+1", "r+0"]
         assert backend.get_run("r+0") == backend.get_run("r+0", runs[0].cases().keys()) == runs[0]
         assert backend.get_run("r+0", details=False).results[0].samples[0].compiles == []
+        assert parse_run(b"".join(backend.get_document("r+0"))) == runs[0]
+        assert [run.id for run in backend.list_runs(RunFilter(track=track, following="r+1")).items] == ["r+0"]
+        with pytest.raises(NotFoundError, match="following"):
+            backend.list_runs(RunFilter(track="other", following="r+1"))
+        several = make_run(
+            results=[make_result("a&é", {"n": n}, [sample]) for n in range(3)], track="several"
+        )
+        backend.add_run(several)
+        keys, absent = (
+            list(several.cases()),
+            [runs[0].results[0].key._replace(mode=f"{n}") for n in range(500)],
+        )
+        for cases, compiles in (([], [0, 0, 0]), (keys[1:2], [0, 1, 0]), (keys + absent, [1, 1, 1])):
+            assert [
+                len(r.samples[0].compiles) for r in backend.get_run(several.id, cases).results
+            ] == compiles
         with pytest.raises(ConflictError, match="other content"):
             backend.add_run(make_run(id="r+0"))
         with pytest.raises(InputError, match="ordered by time"):

@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.factories import make_result, make_run
+from tracker import comparing
 from tracker.comparing import MissingBaseError, compare_named
 from tracker.errors import NotFoundError
 from tracker.local import LocalBackend
@@ -80,3 +81,21 @@ def test_an_unknown_name_is_an_error(backend, name):
         with pytest.raises(NotFoundError, match="no run or track is named") as raised:
             chosen(backend, *names)
         assert raised.value.exit_status == status
+
+
+def test_an_old_head_gets_the_run_before_it_and_not_the_newest(backend, monkeypatch):
+    monkeypatch.setattr(comparing, "MOST_SEARCHED", 3)
+    for hour, name in enumerate("abcdefgh"):
+        store(backend, name, hour, name)
+    assert chosen(backend, "main", "b") == (["a"], ["b"], [])
+
+
+def test_a_track_is_read_only_as_far_as_its_base(backend, monkeypatch):
+    for hour in range(40):
+        store(backend, f"r{hour}", hour, f"{hour:02}")
+    store(backend, "head", 50, "f", track="pr-1")
+    assert chosen(backend, "main", "pr-1", ["03" * 20])[0] == ["r3"]
+    listed, list_runs = [], backend.list_runs
+    monkeypatch.setattr(backend, "list_runs", lambda wanted: listed.append(list_runs(wanted)) or listed[-1])
+    assert chosen(backend, "main", "main")[0] == ["r38"]
+    assert sum(len(page.items) for page in listed) <= 10

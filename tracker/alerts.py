@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from tracker.alert_findings import Pass
+from tracker.background import in_background
 from tracker.metrics import METRICS
 from tracker.store import alert_analysis as store
 from tracker.store.database import Connection, Database
@@ -25,12 +26,13 @@ _DEFERRED_AT_ONCE = 25
 _log = logging.getLogger(__name__)
 
 
-def analyse_stale(database: Database, thresholds: Thresholds | None = None) -> None:
-    """Brings changes and alerts up to date. Without `thresholds`, those last given to this database hold."""
+def update_alerts(database: Database, thresholds: Thresholds | None = None) -> None:
+    """Without `thresholds`, those last given to this database hold.
+
+    Series that can raise no alert are left to a server, since only its charts show their changes.
+    """
     _adopt(database, thresholds)
     _analyse_lines(database)
-    while _analyse_deferred(database):
-        pass
 
 
 @contextmanager
@@ -41,19 +43,6 @@ def analyst(database: Database, thresholds: Thresholds | None = None) -> Iterato
         yield
 
 
-@contextmanager
-def in_background(name: str, work: Callable[[threading.Event], None]) -> Iterator[None]:
-    """A thread for as long as the block lasts. `work` must return once its event is set."""
-    stop = threading.Event()
-    thread = threading.Thread(target=work, args=(stop,), name=name, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-
-
 def _watch(database: Database, stop: threading.Event) -> None:
     rest = 0.0
     while not stop.wait(rest):
@@ -62,7 +51,7 @@ def _watch(database: Database, stop: threading.Event) -> None:
             if _analyse_lines(database, stop):
                 rest = min(max(_POLL_S, _REST_PER_WORK * (time.thread_time() - began)), _LONGEST_REST_S)
             else:
-                rest = time.thread_time() - began if _analyse_deferred(database) else _POLL_S
+                rest = time.thread_time() - began if analyse_deferred(database) else _POLL_S
         except Exception:  # the marks are still there, and the database may well come back
             _log.exception("The analysis failed, and will be tried again")
             rest = _AFTER_ERROR_S
@@ -86,7 +75,8 @@ def _analyse_lines(database: Database, stop: threading.Event | None = None) -> b
     return bool(lines)
 
 
-def _analyse_deferred(database: Database) -> bool:
+def analyse_deferred(database: Database) -> bool:
+    """A few of the series that can raise no alert. False if none is left."""
     return _analyse(database, partial(store.deferred_series, most=_DEFERRED_AT_ONCE))
 
 

@@ -1,13 +1,13 @@
 """Where a command keeps and finds runs: a database of its own, or a server."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Protocol
 
 from tracker.document import CaseKey, Run
 from tracker.errors import InputError
-from tracker.listings import Page, Renaming, RunFilter, RunSummary
+from tracker.listings import MAX_LIMIT, Page, Renaming, RunFilter, RunSummary
 from tracker.triage import Triage
 
 DEFAULT_DB = "sqlite:///ctrack.db"
@@ -20,6 +20,9 @@ class Backend(Protocol):
         """False if the same document was there already."""
 
     def get_run(self, run_id: str, details: bool | Collection[CaseKey] = True) -> Run: ...
+
+    def get_document(self, run_id: str) -> Iterable[bytes]:
+        """The whole run as JSON on one line, in pieces."""
 
     def list_runs(self, wanted: RunFilter) -> Page[RunSummary]: ...
 
@@ -62,9 +65,10 @@ def open_backend(db: str | None = None, server: str | None = None) -> Iterator[B
 
 
 def all_runs(backend: Backend, wanted: RunFilter) -> Iterator[RunSummary]:
+    """Pages grow, so a reader that stops early pays little, and one that goes on asks seldom."""
     while True:
         page = backend.list_runs(wanted)
         yield from page.items
         if page.next is None:
             return
-        wanted = wanted.model_copy(update={"cursor": page.next})
+        wanted = wanted.model_copy(update={"cursor": page.next, "limit": min(4 * wanted.limit, MAX_LIMIT)})

@@ -1,10 +1,12 @@
 """The backend of a command with --server: the store's own methods, over the API."""
 
 import gzip
+import json
 import ssl
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -22,6 +24,7 @@ _BACK_OFF = wait_exponential(0.5) + wait_random(0, 0.25)  # 16 s in all, which o
 _LONGEST_WAIT_S = 30
 _TIMEOUT = httpx.Timeout(150, connect=10)  # an upload may wait two minutes for its turn to write
 _GZIP_FROM_BYTES = 2**16
+_LONGEST_QUERY = 6000  # nginx takes 8 KiB
 _ERRORS = {error.http_status: error for error in (InputError, NotFoundError, ConflictError, TooLargeError)}
 _RUN_ID = TypeAdapter(RunId)
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -58,8 +61,16 @@ class Client:
         return self._read(Stored, self._send("POST", "/runs", content=body, headers=headers)).created
 
     def get_run(self, run_id: str, details: bool | Collection[CaseKey] = True) -> Run:
-        """Asked for some cases' details, it brings those of all."""
-        return self._read(Run, self._send("GET", _run_path(run_id), params={"details": details is not False}))
+        """Asked for the details of more cases than an address can name, it brings those of all."""
+        query: dict[str, bool | str] = {"details": details is not False}
+        if not isinstance(details, bool) and len(quote(cases := json.dumps(list(details)))) < _LONGEST_QUERY:
+            query["cases"] = cases
+        return self._read(Run, self._send("GET", _run_path(run_id), params=query))
+
+    def get_document(self, run_id: str) -> Iterable[bytes]:
+        if not (document := self._send("GET", _run_path(run_id)).content).startswith(b'{"schema":'):
+            raise self._stranger()
+        return [document]
 
     def list_runs(self, wanted: RunFilter) -> Page[RunSummary]:
         query = wanted.model_dump(exclude_defaults=True)

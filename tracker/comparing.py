@@ -1,7 +1,7 @@
 """Finds the runs that BASE and HEAD name in a backend, and compares them."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -20,6 +20,7 @@ from tracker.thresholds import Thresholds
 Ancestry = Callable[[str], Collection[str]]
 # How far back a track is searched for a base.
 MOST_SEARCHED = 2000
+_FIRST_PAGE = 4
 _SHORT_SHA = 7
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -95,45 +96,56 @@ def _by_id(backend: Backend, name: str) -> _Side | None:
 
 
 def _newest(backend: Backend, track: str) -> _Side:
-    if not (runs := _runs_on(backend, track, 1)):
+    if (newest := next(_runs_on(backend, track), None)) is None:
         raise NotFoundError(_unknown(track))
-    return _whole_point(backend, runs[0])
+    return _whole_point(backend, newest)
 
 
 def _base_on_track(backend: Backend, track: str, after: _Side, ancestry: Ancestry | None) -> _Side:
     head = after.pooled()
-    runs = _runs_on(backend, track, MOST_SEARCHED, head.machine.name)
-    runs = _before(runs, after) or _before(_runs_on(backend, track, MOST_SEARCHED), after)
-    if not runs:
+    workloads = {result.workload for result in head.results}
+    ancestors = {sha[:_SHORT_SHA] for sha in ancestry(head.commit.sha)} if ancestry and head.commit else set()
+
+    def is_ancestor(run: RunSummary) -> bool:
+        return (run.commit or "")[:_SHORT_SHA] in ancestors
+
+    def faults(run: RunSummary) -> tuple[bool, ...]:
+        """The gravest first."""
+        return (
+            workloads.isdisjoint(run.workloads),
+            run.order == "time" and run.environment != head.environment.name,
+            bool(ancestors) and not is_ancestor(run),
+            is_ancestor(run) and run.dirty,
+        )
+
+    def fittest(machine: str | None) -> RunSummary | None:
+        seen = []
+        for run in islice(_before(backend, track, machine, after), MOST_SEARCHED):
+            if not any(faults(run)):
+                return run
+            seen.append(run)
+        return min(seen, key=faults, default=None)
+
+    if (found := fittest(head.machine.name) or fittest(None)) is None:
         if head.track == track:
             raise MissingBaseError(f"the track {track!r} has no run before the head")
         raise (NotFoundError if _UUID.fullmatch(track) else MissingBaseError)(_unknown(track))
-    workloads = {result.workload for result in head.results}
-    runs = [run for run in runs if workloads.intersection(run.workloads)] or runs
-    if runs[0].order == "time":
-        runs = [run for run in runs if run.environment == head.environment.name] or runs
-    note = None
-    if head.commit and any(run.commit for run in runs):
-        ancestors = {sha[:_SHORT_SHA] for sha in ancestry(head.commit.sha)} if ancestry else set()
-        shared = [run for run in runs if run.commit and run.commit[:_SHORT_SHA] in ancestors]
-        if not shared and head.track != track:
-            note = f"The base is the newest run of {track}: none is known to be at or before the merge base."
-        runs = [run for run in shared if not run.dirty] or shared or runs
-    side = _whole_point(backend, runs[0])
-    side.note = note
+    side = _whole_point(backend, found)
+    if head.commit and found.commit and head.track != track and not is_ancestor(found):
+        side.note = f"The base is the newest run of {track}: none is known to be at or before the merge base."
     return side
 
 
-def _before(runs: Sequence[RunSummary], head: _Side) -> list[RunSummary]:
+def _before(backend: Backend, track: str, machine: str | None, head: _Side) -> Iterator[RunSummary]:
     """A head that is on the track itself is compared with what came before its point."""
     first, ids = head.runs[0], {run.id for run in head.runs}
-    places = [index for index, run in enumerate(runs) if run.id in ids]
-    if not places:
-        return list(runs)
-    earlier = [run for run in runs[places[0] :] if run.id not in ids]
-    if not first.commit or first.commit.dirty:
-        return earlier
-    return [r for r in earlier if (r.commit, r.torch) != (first.commit.sha, first.environment.torch)]
+    clean = first.commit and not first.commit.dirty and (first.commit.sha, first.environment.torch)
+    try:
+        for run in _runs_on(backend, track, machine, following=first.id):
+            if run.id not in ids and (run.commit, run.torch) != clean:
+                yield run
+    except NotFoundError:
+        yield from _runs_on(backend, track, machine)
 
 
 def _whole_point(backend: Backend, found: RunSummary) -> _Side:
@@ -153,12 +165,14 @@ def _whole_point(backend: Backend, found: RunSummary) -> _Side:
     return _Side([first, *(run for run in runs if identity(run) == identity(first))], backend)
 
 
-def _runs_on(backend: Backend, track: str, most: int, machine: str | None = None) -> list[RunSummary]:
+def _runs_on(
+    backend: Backend, track: str, machine: str | None = None, following: str | None = None
+) -> Iterator[RunSummary]:
     try:
-        wanted = RunFilter(track=track, machine=machine, limit=min(most, 500))
+        wanted = RunFilter(track=track, machine=machine, following=following, limit=_FIRST_PAGE)
     except ValidationError:
-        return []  # no track can have such a name
-    return list(islice(all_runs(backend, wanted), most))
+        return iter(())  # no track can have such a name
+    return all_runs(backend, wanted)
 
 
 def _unknown(name: str) -> str:

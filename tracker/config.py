@@ -4,9 +4,9 @@ import tomllib
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from tracker.errors import InputError, describe_invalid
+from tracker.errors import InputError, refusing_invalid
 
 DEFAULT_CONFIG = Path("ctrack.toml")
 _SECTIONS = ("thresholds", "worker", "environments", "schedules", "notifications")
@@ -22,9 +22,8 @@ def read_config(path: Path | None, sections: type[Sections]) -> Sections:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if unknown := [key for key in content if key not in _SECTIONS]:
             raise InputError(f"{path}: {unknown[0]}: no such section. There are: {', '.join(_SECTIONS)}")
-        return sections.model_validate(content)
-    except ValidationError as error:
-        raise InputError(f"{path}: {describe_invalid(error)}") from None
+        with refusing_invalid(f"{path}: "):
+            return sections.model_validate(content)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except ValueError as error:

@@ -13,12 +13,11 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
-from tracker.errors import NO_CONTROL_CHARACTERS, InputError, describe_invalid
+from tracker.errors import NO_CONTROL_CHARACTERS, refusing_invalid
 from tracker.metrics import METRICS, STATUS, metric_named, metrics_of, undisturbed
 
 MAX_VALUES = 1_000_000
@@ -223,7 +222,7 @@ class Result(_Model):
         return worst_status(self.samples)
 
     def values(self, metric: str) -> list[float]:
-        return values_by_metric(self.samples).get(metric, [])
+        return values_by_metric(self.samples, only=metric).get(metric, [])
 
     @model_validator(mode="after")
     def _check_key_size(self) -> Self:
@@ -272,10 +271,8 @@ class Run(_Model):
 
 
 def parse_run(text: bytes | str) -> Run:
-    try:
+    with refusing_invalid():
         return Run.model_validate_json(text)
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None
 
 
 def pool_results(results: Iterable[Result]) -> dict[CaseKey, Result]:
@@ -293,16 +290,17 @@ def worst_status(samples: Iterable[Sample]) -> Status:
     return max(statuses, key=STATUSES.index, default="ok")
 
 
-def values_by_metric(samples: Iterable[Sample]) -> dict[str, list[float]]:
+def values_by_metric(samples: Iterable[Sample], only: str | None = None) -> dict[str, list[float]]:
     """The values to plot and judge. A sample that failed stopped partway, so it gives none,
     and one taken under load gives its exact counts, but otherwise only what no other sample has."""
     quiet: dict[str, list[float]] = {}
     loaded: dict[str, list[float]] = {}
     for sample in samples:
         if sample.status == "ok":
-            for name, value in undisturbed(sample.metrics).items():
+            metrics = undisturbed(sample.metrics)
+            for name in metrics if only is None else metrics.keys() & {only}:
                 values = loaded if sample.under_load and metric_named(name).kind != "count" else quiet
-                values.setdefault(name, []).append(value)
+                values.setdefault(name, []).append(metrics[name])
     return loaded | quiet
 
 

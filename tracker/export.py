@@ -1,9 +1,10 @@
 """Writes out everything that a backend holds, one run at a time."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO, TextIO
+from functools import partial
+from typing import Any, BinaryIO, TextIO, TypeVar
 
 from tracker.backend import Backend, all_runs
 from tracker.document import Run
@@ -15,12 +16,15 @@ _CASE_COLUMNS = ("workload", "params", "device", "backend", "mode", "cache")
 _SAMPLE_COLUMNS = ("sample", "status", "under_load", "metric", "value")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
+Read = TypeVar("Read")
+
 
 def write_jsonl(backend: Backend, output: BinaryIO) -> int:
     """Each run's document, oldest first, then each alert's triage. Returns how many runs."""
     count = 0
-    for run in _runs(backend, details=True):
-        output.write(run.to_json() + b"\n")
+    for pieces in _each(backend, backend.get_document):
+        output.writelines(pieces)
+        output.write(b"\n")
         count += 1
     output.writelines(triage.model_dump_json().encode() + b"\n" for triage in backend.list_triage())
     return count
@@ -31,16 +35,16 @@ def write_csv(backend: Backend, output: TextIO) -> int:
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     output.write(",".join(_RUN_COLUMNS + _CASE_COLUMNS + _SAMPLE_COLUMNS) + "\n")
     count = 0
-    for run in _runs(backend, details=False):
+    for run in _each(backend, partial(backend.get_run, details=False)):
         writer.writerows(_rows(run))
         count += 1
     return count
 
 
-def _runs(backend: Backend, details: bool) -> Iterator[Run]:
+def _each(backend: Backend, read: Callable[[str], Read]) -> Iterator[Read]:
     for summary in all_runs(backend, RunFilter(oldest_first=True)):
         with suppress(NotFoundError):  # deleted meanwhile
-            yield backend.get_run(summary.id, details)
+            yield read(summary.id)
 
 
 def _rows(run: Run) -> Iterator[list[Any]]:

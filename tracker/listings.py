@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from tracker.document import Name, Order
-from tracker.errors import InputError, describe_invalid
+from tracker.document import Name, Order, RunId
+from tracker.errors import refusing_invalid
 
 Item = TypeVar("Item")
 Model = TypeVar("Model", bound=BaseModel)
@@ -32,6 +32,7 @@ class RunFilter(Paging):
     environment: Name | None = None
     commit: Name | None = None
     oldest_first: bool = False
+    following: RunId | None = Field(None, description="Only those that follow this run in the list")
 
 
 class Stored(BaseModel):
@@ -104,7 +105,5 @@ class Renamed(BaseModel):
 
 def checked(model: type[Model], **fields: Any) -> Model:
     """A request made of what a user typed."""
-    try:
+    with refusing_invalid():
         return model(**fields)
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None

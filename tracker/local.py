@@ -1,7 +1,7 @@
 """The backend of a process that has the database at hand: a server, or a command with --db."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from tracker.document import CaseKey, Run
 from tracker.errors import TrackerError
@@ -25,6 +25,9 @@ class LocalBackend:
 
     def get_run(self, run_id: str, details: bool | Collection[CaseKey] = True) -> Run:
         return runs.get_run(self.database, run_id, details)
+
+    def get_document(self, run_id: str) -> Iterable[bytes]:
+        return runs.get_document(self.database, run_id).json()
 
     def list_runs(self, wanted: RunFilter) -> Page[RunSummary]:
         return runs.list_runs(self.database, wanted)
@@ -54,9 +57,9 @@ class LocalBackend:
         """Brings the alerts up to date, once for all that was written."""
         try:
             if self._wrote:
-                from tracker.alerts import analyse_stale
+                from tracker.alerts import update_alerts
 
-                analyse_stale(self.database)
+                update_alerts(self.database)
         except TrackerError as error:  # what was stored is safe, and stays marked for the next analysis
             print(f"ctrack: the alerts are not up to date yet: {error}", file=sys.stderr)
         finally:

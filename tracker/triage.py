@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from tracker.document import Cache, CaseKey, Name, Param, Result, RunId, Time
+from tracker.errors import refusing_invalid
 
 TriageState = Literal["open", "acknowledged", "expected", "fixed"]
 
@@ -57,3 +58,8 @@ class Triage(BaseModel):
     )
     note: Note | None = None
     link: Link | None = None
+
+
+def parse_triage(text: bytes) -> Triage:
+    with refusing_invalid():
+        return Triage.model_validate_json(text)

@@ -2,9 +2,9 @@
 
 import random
 
+from tests.analysing import analyse_stale
 from tests.factories import make_result, make_run
 from tracker.alert_listings import AlertFilter
-from tracker.alerts import analyse_stale
 from tracker.store.alerts import changes_of_series, list_alerts
 from tracker.store.runs import add_run
 

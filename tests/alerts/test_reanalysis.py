@@ -8,9 +8,10 @@ from contextlib import closing
 import pytest
 
 from tests.alerts.histories import TIME, alerts, noisy, outcome, runs_of, states, store
+from tests.analysing import analyse_stale
 from tests.factories import make_result, make_run
 from tracker.alert_listings import AlertPatch
-from tracker.alerts import analyse_stale, analyst
+from tracker.alerts import analyst
 from tracker.analysis import find_changes
 from tracker.analysis.changes import WINDOW
 from tracker.listings import Renaming
@@ -20,6 +21,7 @@ from tracker.store.alerts import get_alert, update_alert
 from tracker.store.database import Database
 from tracker.store.renaming import rename
 from tracker.store.runs import add_run, delete_run
+from tracker.thresholds import Threshold, Thresholds
 from tracker.triage import Triage
 
 SAID = AlertPatch(state="expected", note="new fusion pass", link="https://example.org/7")
@@ -125,9 +127,21 @@ def test_triage_moves_to_an_empty_database(db, database, when):
     assert list_triage(database) == list_triage(db)
 
 
+def test_a_renamed_workload_is_judged_by_the_thresholds_of_its_new_name(db):
+    lenient = Threshold(metric="compile_time_s", workload="renamed", regression_percent="off")
+    store(db, runs_of(STEP), thresholds=Thresholds(thresholds=[lenient]))
+    assert states(db) == [("r15", "open")]
+    rename(db, Renaming(kind="workload", old="rnn", new="renamed"))
+    analyse_stale(db)
+    assert states(db) == []
+
+
+@pytest.mark.parametrize("merging", [False, True])
 @pytest.mark.parametrize(("kind", "old"), [("workload", "rnn"), ("machine", "box")])
-def test_an_alert_and_its_triage_survive_a_rename(database, kind, old):
+def test_an_alert_and_its_triage_survive_a_rename(database, kind, old, merging):
     store(database, runs_of(STEP))
+    if merging:
+        add_run(database, make_run(0, [make_result("renamed")], machine={"name": "renamed"}, track="other"))
     update_alert(database, 1, SAID)
     rename(database, Renaming(kind=kind, old=old, new="renamed"))
     analyse_stale(database)

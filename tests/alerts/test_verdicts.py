@@ -5,8 +5,8 @@ import random
 import pytest
 
 from tests.alerts.histories import TIME, alerts, all_changes, noisy, runs_of, states, store
+from tests.analysing import analyse_stale
 from tests.factories import make_result, make_run
-from tracker.alerts import analyse_stale
 from tracker.thresholds import Thresholds
 
 

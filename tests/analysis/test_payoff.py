@@ -41,7 +41,7 @@ def test_a_case_that_was_not_timed_or_is_wrong_has_no_payoff():
 def test_a_disturbed_time_is_shown_only_for_want_of_another_and_is_never_judged():
     disturbed = TIMES | {"run_time_s": 90.0, "run_wait_share": 0.5}
     assert (
-        payoff_of(result(disturbed, TIMES)).run_time_s,
+        payoff_of(result(disturbed, TIMES)).run.seconds,
         payoff_of(result(disturbed, TIMES)).disturbed,
     ) == (0.25, False)
     assert payoff_table([result(disturbed)]).rows[0][2::5] == ["90 s", "machine was busy"]

@@ -12,11 +12,11 @@ from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
+from tests.analysing import analyse_stale
 from tests.benchmarks import history
 from tests.benchmarks.figures import report
 from tests.serving import serving
 from tracker.alert_listings import AlertFilter
-from tracker.alerts import analyse_stale
 from tracker.analysis import find_changes, segmentation
 from tracker.document import Run
 from tracker.store.alerts import list_alerts

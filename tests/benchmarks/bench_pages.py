@@ -12,11 +12,11 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
+from tests.analysing import analyse_stale
 from tests.benchmarks import history, lnt
 from tests.benchmarks.drawing import drawing_times
 from tests.benchmarks.figures import report
 from tests.serving import serving
-from tracker.alerts import analyse_stale
 from tracker.document import Run
 from tracker.listings import RunFilter
 from tracker.local import LocalBackend

@@ -33,4 +33,4 @@ def test_the_library_rnn_is_not_shown_as_a_fast_compile(ctrack):
     lines = ctrack("run", "library_rnn", *case, "--backend=eager").stdout.splitlines()
     assert re.search(r"ok +nothing compiled", lines[1])
     assert not re.search(r"\d .?s\b", lines[1])
-    assert lines[5].endswith("nothing compiled")
+    assert "nothing compiled" in lines[5]

@@ -11,10 +11,10 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
+from tests.analysing import analyse_stale
 from tests.factories import START, make_result, make_run
 from tests.serving import serving
 from tracker.alert_listings import AlertFilter, AlertPatch
-from tracker.alerts import analyse_stale
 from tracker.store import alerts, follow_ups, runs, workers
 from tracker.store.database import Database
 from tracker.worker_listings import Heartbeat

@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
 
@@ -9,7 +10,7 @@ from tracker.errors import ConflictError, InputError, NotFoundError
 from tracker.listings import Renaming, RunFilter, SeriesFilter
 from tracker.store import indexing
 from tracker.store.renaming import rename
-from tracker.store.runs import add_run, delete_run, get_run, list_runs
+from tracker.store.runs import add_run, delete_run, get_document, get_run, list_runs
 from tracker.store.series import get_series, list_series
 from tracker.store.tables import ConfigRow
 
@@ -42,6 +43,16 @@ def test_a_run_comes_back_whole(database):
     run = detailed(order="time")
     assert add_run(database, run)
     assert get_run(database, run.id).to_json() == run.to_json()
+
+
+@pytest.mark.parametrize("details", [True, False])
+def test_the_text_of_a_stored_document_says_what_its_run_does(database, details):
+    large = {"compiles": [{"co_name": "é" * 2**19}], "stack": "here"}
+    results = [make_result(name, samples=[large, 1.0]) for name in "abc"] + [make_result("plain")]
+    for run in (detailed(), make_run(results=results)):
+        add_run(database, run)
+        text = b"".join(get_document(database, run.id, details).json())
+        assert json.loads(text) == json.loads(get_run(database, run.id, details).to_json())
 
 
 def test_details_are_read_only_when_asked_for(database):
@@ -191,3 +202,18 @@ def test_renaming_merges_histories(database):
     assert (run.results[0].workload, run.machine.name) == ("new", "box")
     with pytest.raises(NotFoundError):
         rename(database, Renaming(kind="workload", old="old", new="new"))
+
+
+@pytest.mark.parametrize(("kind", "old"), [("workload", "rnn"), ("machine", "box")])
+def test_renaming_to_a_free_name_keeps_the_series_and_their_ids(database, kind, old):
+    for hour, name in enumerate("ab"):
+        add_run(database, timed(name, hour, hour + 1.0, commit={"sha": name}))
+    [before] = list_series(database, SeriesFilter()).items
+    assert rename(database, Renaming(kind=kind, old=old, new="new")) == 2
+    assert list_series(database, SeriesFilter()).items == [before.model_copy(update={kind: "new"})]
+    rerun = get_run(database, "b").model_copy(update={"id": "c"})
+    add_run(database, rerun)
+    delete_run(database, "a")
+    assert [[value for _, value in points] for points in histories(database)] == [[2.0]]
+    with pytest.raises(NotFoundError):
+        rename(database, Renaming(kind=kind, old=old, new="other"))

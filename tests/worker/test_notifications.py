@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.analysing import analyse_stale
 from tests.factories import make_result, make_run
 from tests.serving import serving
 from tests.working import wait_until
 from tracker.alert_listings import AlertFilter, AlertPatch
-from tracker.alerts import analyse_stale
 from tracker.errors import InputError
 from tracker.store import alerts, workers
 from tracker.store.runs import add_run

@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any, Literal
 
 from tracker.analysis.comparison_model import Difference, FunctionGrowth, Growth
-from tracker.analysis.explanation import SourceLine, findings_of, group_findings
+from tracker.analysis.findings import SourceLine, findings_of, group_findings
 from tracker.document import Finding, Result, Run, values_by_metric
 from tracker.metrics import PHASES, UNCHARGED, compile_failed, compile_kind
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
-from tracker.analysis.explanation import SourceLine
+from tracker.analysis.findings import SourceLine
 from tracker.display import ABSENT, format_change, format_value
 from tracker.document import CaseKey
 from tracker.errors import TrackerError

@@ -44,14 +44,6 @@ class Payoff:
     threads: float | None
 
     @property
-    def run_time_s(self) -> float:
-        return self.run.seconds
-
-    @property
-    def eager_time_s(self) -> float | None:
-        return self.eager.seconds if self.eager else None
-
-    @property
     def speedup(self) -> float | None:
         return self.eager.seconds / self.run.seconds if self.compiled and self.eager else None
 
@@ -78,7 +70,7 @@ class Payoff:
 
 
 def median_of(result: Result, metric: str) -> float | None:
-    return _median(values_by_metric(result.samples), metric)
+    return _median(values_by_metric(result.samples, only=metric), metric)
 
 
 def nothing_compiled(result: Result) -> bool:

@@ -1,5 +1,6 @@
 """The entry point: gathers the commands, and turns errors into a message and an exit status."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -23,6 +24,8 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Modules and documents hold no garbage, and would be searched for it again and again until exit.
+    gc.set_threshold(50_000)
     try:
         app()
     except TrackerError as error:
@@ -32,3 +35,5 @@ def main() -> None:
         # Python's own status for a crash is 1, which a CI job would take for a regression.
         traceback.print_exc()
         sys.exit(TrackerError.exit_status)
+    finally:
+        gc.freeze()

@@ -7,10 +7,9 @@ from itertools import dropwhile, zip_longest
 from typing import Any, NamedTuple
 
 import orjson
-from pydantic import ValidationError
 
 from tracker.document import Result, Run, Status
-from tracker.errors import InputError, describe_invalid
+from tracker.errors import InputError, refusing_invalid
 from tracker.importers.labels import Labels, derived_run
 from tracker.importers.source import Source
 from tracker.importers.tables import Cell, Row, delimiter_of, read_numbers, read_rows
@@ -153,10 +152,8 @@ def _result(entry: _Entry, numbers: dict[Cell, float], case: dict[str, Any]) -> 
         own["params"] = case["params"] | {"tag": entry.labels["tag"]}
     # Out of the key, or a failure, which has no batch size, would leave the model's history.
     own["defaults"] = {"batch_size": batch_size} if batch_size else None
-    try:
+    with refusing_invalid(f"line {entry.line}: "):
         return Result.model_validate(case | own)
-    except ValidationError as error:
-        raise InputError(f"line {entry.line}: {describe_invalid(error)}") from None
 
 
 def _pooled(rows: list[Result]) -> list[Result]:

@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from pydantic import ValidationError
-
 from tracker.document import UNKNOWN, Run, parse_run
-from tracker.errors import InputError, TooLargeError, TrackerError, describe_invalid
+from tracker.errors import InputError, TooLargeError, TrackerError
 from tracker.importers.labels import Labels
 from tracker.importers.source import MIB, Source
-from tracker.triage import Triage
+from tracker.triage import Triage, parse_triage
 from tracker.weight import Weight
 
 # Parsing one holds up the server's other work. POST /runs takes larger ones, in a process apart.
@@ -72,10 +70,7 @@ def _item(text: bytes, labels: Labels, limit: int) -> Run | Triage:
     if limit == MAX_UPLOADED_BYTES:
         Weight().add(text)
     if _TRIAGE.search(text) and b'"started_at"' not in text:
-        try:
-            return Triage.model_validate_json(text)
-        except ValidationError as error:
-            raise InputError(describe_invalid(error)) from None
+        return parse_triage(text)
     run = parse_run(text)
     return _relabelled(run, labels) if labels.model_dump(exclude_none=True) else run
 

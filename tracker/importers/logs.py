@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 from pydantic import ValidationError
 
-from tracker.errors import InputError, describe_invalid
+from tracker.errors import InputError, describe_faults
 from tracker.importers.prefixes import Origin, origin_of
 from tracker.importers.processes import Processes
 from tracker.importers.reprs import parse_fields
@@ -55,7 +55,7 @@ def read_compiles(source: Source, processes: Processes, note: Callable[[str], No
             try:
                 processes.add(*found)
             except ValidationError as error:
-                raise InputError(f"line {line.number}: {describe_invalid(error)}") from None
+                raise InputError(f"line {line.number}: {describe_faults(error.errors())}") from None
             except ValueError as error:
                 raise InputError(f"line {line.number}: {error}") from None
         if line.ended:

@@ -2,13 +2,10 @@
 
 import codecs
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
 from tracker.document import Run
-from tracker.errors import InputError, describe_invalid
+from tracker.errors import InputError, refusing_invalid
 from tracker.importers.benchmarks import benchmark_delimiter, read_benchmarks
 from tracker.importers.documents import is_document, read_documents
 from tracker.importers.labels import Labels
@@ -31,7 +28,7 @@ class Item(NamedTuple):
 
 def read_source(source: Source, labels: Labels, name: str | None, note: Note) -> Iterator[Item]:
     """`name` is the default workload. `note` hears of whatever is left out."""
-    with _as_input_error():
+    with refusing_invalid():
         if is_document(source.head):
             yield from map(Item, read_documents(source, labels))
         elif delimiter := _delimiter(source.head):
@@ -45,7 +42,7 @@ def read_source(source: Source, labels: Labels, name: str | None, note: Note) ->
 def items_of(processes: Processes, head: bytes, labels: Labels, name: str | None, note: Note) -> list[Item]:
     if not processes.compile_count:
         raise NothingToImportError(_why_nothing(head))
-    with _as_input_error():
+    with refusing_invalid():
         return [Item(run, derived=True) for run in processes.runs(labels, name, note)]
 
 
@@ -70,11 +67,3 @@ def _why_nothing(head: bytes) -> str:
         "no compile found: it holds no whole CompilationMetrics(...) record, and is no TORCH_TRACE file,"
         " run document, or benchmark CSV (with the columns dev, name and batch_size)"
     )
-
-
-@contextmanager
-def _as_input_error() -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field
 
 from tracker.document import Commit, Environment, Machine, Name, Order, Result, Run, Time
-from tracker.errors import InputError, describe_invalid
+from tracker.errors import InputError, refusing_invalid
 from tracker.redaction import without_credentials
 
 _PULL_REQUEST_NUMBERS = ("CI_MERGE_REQUEST_IID", "BUILDKITE_PULL_REQUEST", "CHANGE_ID")
@@ -28,7 +28,7 @@ class _Given(BaseModel):
     environment: Name | None
     machine: Name | None
     commit: Name | None
-    commit_time: Time | None
+    commit_time: Time | None = Field(alias="commit-time")
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,8 @@ def read_labels(
 ) -> Labels:
     """Call it before measuring. `files` are the user's workloads or script; built-in workloads are not."""
     options = {"track": track, "order": order, "environment": environment, "machine": machine}
-    try:
-        given = _Given.model_validate(options | {"commit": commit, "commit_time": commit_time})
-    except ValidationError as error:
-        raise InputError(f"--{describe_invalid(error).replace('commit_time', 'commit-time')}") from None
+    with refusing_invalid("--"):
+        given = _Given.model_validate(options | {"commit": commit, "commit-time": commit_time})
     roots = {root for file in files if (root := repository_root(file.parent))}
     if len(roots) > 1 and not commit:
         raise InputError(

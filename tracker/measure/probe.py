@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from packaging.version import Version
-from pydantic import ValidationError
 
 from tracker.document import Environment, Machine, Result, Sample
-from tracker.errors import InputError, TrackerError, describe_invalid
+from tracker.errors import InputError, TrackerError, refusing_invalid
 from tracker.measure import environment as variables
 from tracker.measure.cases import Axes, Case, Offer, check_names, sweep
 from tracker.measure.eager import EagerSide
@@ -91,10 +90,9 @@ class Probe:
                 for params, defaults in sweep(offer, axes or {})
                 for setup in self.options.setups
             ]
-            for case in cases:
-                self.result(case, []).model_dump_json()
-        except ValidationError as error:
-            raise InputError(describe_invalid(error)) from None
+            with refusing_invalid():
+                for case in cases:
+                    self.result(case, []).model_dump_json()
         except ValueError as error:
             raise InputError(f"a param cannot be stored: {error}") from None
         return cases

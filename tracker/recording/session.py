@@ -1,6 +1,5 @@
 """One recording, from the command's start to its runs."""
 
-import gc
 import importlib
 import os
 import shutil
@@ -47,7 +46,6 @@ class Recording:
             machine, meter, cpu_before = describe_machine(self._labels.machine), LoadMeter(), _children_cpu()
             for module in meanwhile:
                 importlib.import_module(module)
-            gc.freeze()  # or collecting all that would delay our exit
             ending = Ending(child.wait(), child.stopped_by)
             load = meter.read(_children_cpu() - cpu_before)
             processes = read_processes(events)

@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tracker.analysis.explanation import Explanation, SourceLine
+from tracker.analysis.explanation import Explanation
+from tracker.analysis.findings import SourceLine
 from tracker.analysis.scaling import FunctionGrowth, Scaling
 from tracker.display import ABSENT, case_label, format_value
 from tracker.metrics import metric_named

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tracker.analysis.comparison import name_cases
 from tracker.analysis.comparison_model import Comparison, Difference, Row
-from tracker.analysis.explanation import SourceLine
+from tracker.analysis.findings import SourceLine
 from tracker.display import ABSENT, case_label, format_change, format_value
 from tracker.metrics import metric_named
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from tracker.errors import TrackerError
+from tracker.errors import TrackerError, describe_faults
 from tracker.server.dependencies import viewer_of
 from tracker.server.envelope import log, route_path
 from tracker.server.pages.rendering import render
@@ -61,11 +61,8 @@ def answer_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid_request(request: Request, error: RequestValidationError) -> Response:
-        faults = [
-            f"{'.'.join(str(part)[:80] for part in fault['loc'][1:] or fault['loc'])}: {fault['msg']}"
-            for fault in error.errors()[:5]
-        ]
-        return problem(request, 422, "; ".join(faults))
+        faults = [fault | {"loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors()]
+        return problem(request, 422, describe_faults(faults))
 
     @app.exception_handler(ClientDisconnect)
     async def sender_left(request: Request, _error: ClientDisconnect) -> Response:

@@ -1,7 +1,6 @@
 """Runs the server in this process."""
 
 import gc
-import logging
 import os
 import socket
 from dataclasses import replace
@@ -9,6 +8,7 @@ from datetime import UTC, datetime
 
 import uvicorn
 
+from tracker.background import start_logging
 from tracker.errors import TrackerError
 from tracker.server.app import create_app
 from tracker.server.pages.warming import warm
@@ -19,8 +19,7 @@ _SHUTDOWN_WAIT_S = 20
 
 
 def serve(settings: Settings) -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("tracker").setLevel(logging.INFO)
+    start_logging()
     with _listen(settings) as listener:
         settings = replace(settings, port=listener.getsockname()[1])
         app = create_app(settings)
@@ -29,9 +28,7 @@ def serve(settings: Settings) -> None:
         print(f"Serving {database.name} at {replace(settings, url=None).address}")
         code = tokens.create_link(database, datetime.now(UTC))
         print(f"Sign in with this link, which works once: {settings.address}/sign-in?code={code}", flush=True)
-        # Or the collector would search each document and all that was imported for cycles, again and again.
-        gc.freeze()
-        gc.set_threshold(20_000)
+        gc.freeze()  # or a request would now and then wait while all that was imported is searched for cycles
         config = uvicorn.Config(
             app,
             log_config=None,

@@ -75,11 +75,16 @@ def adopt(database: Database, thresholds: str, defaults: str) -> None:
     """Keep these settings, and have every series judged again."""
     with database.write() as connection:
         connection.execute(update(AnalysisRow).values(thresholds=thresholds, defaults=defaults))
-        lines = defaultdict(list)
-        for series, line in connection.execute(select(SeriesRow.id, SeriesRow.line_id)):
-            lines[line].append(series)
-        for line, series_ids in lines.items():
-            mark_stale(connection, line, series_ids)
+        judge_again(connection)
+
+
+def judge_again(connection: Connection, workload: str | None = None) -> None:
+    query = select(SeriesRow.id, SeriesRow.line_id).join(CaseRow)
+    lines = defaultdict(list)
+    for series, line in connection.execute(query.where(CaseRow.workload == workload) if workload else query):
+        lines[line].append(series)
+    for line, series_ids in lines.items():
+        mark_stale(connection, line, series_ids)
 
 
 def mark_stale(connection: Connection, line: int, series_ids: Collection[int]) -> None:

@@ -2,16 +2,25 @@
 
 import zlib
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, delete, exists, insert, select
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select
 
 from tracker.document import DETAILS, CaseKey, Result, Run, Sample
 from tracker.store.database import batches
 from tracker.store.tables import ConfigRow, DetailsRow, RunConfigRow
 
 _NOT_IN_OUTLINE: Any = {"configs": True, "results": {"__all__": {"samples": {"__all__": set(DETAILS)}}}}
+_PIECE_BYTES = 2**20
+_DETAILS = select(DetailsRow.result_index, DetailsRow.content).where(
+    DetailsRow.run_number == bindparam("run"), DetailsRow.result_index.in_(bindparam("results"))
+)
+_DUMPS = (
+    select(ConfigRow.hash, ConfigRow.dump)
+    .join(RunConfigRow)
+    .where(RunConfigRow.run_number == bindparam("run"))
+)
 
 
 def pack_outline(run: Run) -> bytes:
@@ -56,13 +65,39 @@ def write_details(
         connection.execute(insert(RunConfigRow), [{"run_number": number, "hash": h} for h in hashes])
 
 
+class StoredDocument(NamedTuple):
+    """A run as it was read, with its details still compressed."""
+
+    outline: dict[str, Any]
+    details: dict[int, bytes]
+
+    def run(self) -> Run:
+        return Run.model_validate(self.outline | {"results": list(self._results())})
+
+    def json(self) -> Iterator[bytes]:
+        """It was checked when it came, and a large one would take hundreds of megabytes as a Run."""
+        text = bytearray(orjson.dumps({k: v for k, v in self.outline.items() if k != "results"})[:-1])
+        for index, result in enumerate(self._results()):
+            text += (b"," if index else b',"results":[') + orjson.dumps(result)
+            if len(text) > _PIECE_BYTES:
+                yield bytes(text)
+                text.clear()
+        yield bytes(text + b"]}")
+
+    def _results(self) -> Iterator[dict[str, Any]]:
+        for index, result in enumerate(self.outline["results"]):
+            samples, packed = result["samples"], self.details.get(index)
+            details = orjson.loads(zlib.decompress(packed)) if packed else [{"compiles": []}] * len(samples)
+            yield result | {"samples": [own | more for own, more in zip(samples, details, strict=True)]}
+
+
 def read_document(
     connection: Connection, number: int, outline: bytes, details: bool | Collection[CaseKey]
-) -> Run:
+) -> StoredDocument:
     """`details` is all, none, or those of some cases. Config dumps come unless it is False."""
+    document = orjson.loads(zlib.decompress(outline)) | {"configs": {}}
     if details is False:
-        return unpack_outline(outline)
-    document = orjson.loads(zlib.decompress(outline))
+        return StoredDocument(document, {})
     wanted = list(range(len(document["results"])))
     if details is not True:
         workloads = {case.workload for case in details}
@@ -71,17 +106,12 @@ def read_document(
             for index, result in enumerate(document["results"])
             if result["workload"] in workloads and Result.model_construct(**result).key in details
         ]
+    packed: dict[int, bytes] = {}
     for batch in batches(wanted):
-        query = select(DetailsRow.result_index, DetailsRow.content).where(
-            DetailsRow.run_number == number, DetailsRow.result_index.in_(batch)
-        )
-        for index, content in connection.execute(query):
-            samples = document["results"][index]["samples"]
-            for sample, detail in zip(samples, orjson.loads(zlib.decompress(content)), strict=True):
-                sample.update(detail)
-    dumps = select(ConfigRow.hash, ConfigRow.dump).join(RunConfigRow).where(RunConfigRow.run_number == number)
-    document["configs"] = {key: zlib.decompress(dump).decode() for key, dump in connection.execute(dumps)}
-    return Run.model_validate(document)
+        packed.update(connection.execute(_DETAILS, {"run": number, "results": batch}).all())
+    for key, dump in connection.execute(_DUMPS, {"run": number}):
+        document["configs"][key] = zlib.decompress(dump).decode()
+    return StoredDocument(document, packed)
 
 
 def drop_unused_configs(connection: Connection) -> None:

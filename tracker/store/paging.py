@@ -1,9 +1,9 @@
 """Pages by key and not by offset, so that they neither slow down nor skip rows as a table changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, LargeBinary, Row, Select, tuple_
+from sqlalchemy import ColumnElement, Connection, LargeBinary, Row, Select, tuple_
 from sqlalchemy.orm import InstrumentedAttribute
 
 from tracker.errors import InputError
@@ -24,8 +24,7 @@ def fetch_page(
     """`key` is integer or binary columns that together are unique."""
     query = query.add_columns(*(column.label(f"key_{i}") for i, column in enumerate(key)))
     if paging.cursor is not None:
-        last = _decode(paging.cursor, key)
-        query = query.where(tuple_(*key) < last if descending else tuple_(*key) > last)
+        query = query.where(beyond(key, _decode(paging.cursor, key), descending))
     query = query.order_by(*(column.desc() if descending else column for column in key))
     rows = connection.execute(query.limit(paging.limit + 1)).all()
     cursor = None
@@ -33,6 +32,10 @@ def fetch_page(
         parts = rows[paging.limit - 1][-len(key) :]
         cursor = "-".join(part.hex() if isinstance(part, bytes) else str(part) for part in parts)
     return Page(items=[item(row) for row in rows[: paging.limit]], next=cursor)
+
+
+def beyond(key: list[Any], last: Sequence[Any], descending: bool) -> ColumnElement[bool]:
+    return tuple_(*key) < tuple(last) if descending else tuple_(*key) > tuple(last)
 
 
 def _decode(cursor: str, key: list[InstrumentedAttribute[Any]]) -> tuple[bytes | int, ...]:

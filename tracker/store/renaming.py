@@ -1,14 +1,13 @@
 """Renames a workload or a machine in every run, which merges two histories if the new name is in use."""
 
-from pydantic import ValidationError
 from sqlalchemy import Connection, Select, select, update
 
 from tracker.document import CaseKey, Run
-from tracker.errors import InputError, NotFoundError, describe_invalid
+from tracker.errors import NotFoundError, refusing_invalid
 from tracker.listings import Renaming
 from tracker.metrics import STATUS
 from tracker.store import documents, indexing
-from tracker.store.alert_analysis import mark_stale
+from tracker.store.alert_analysis import judge_again, mark_stale
 from tracker.store.alert_matching import alerts_of_line
 from tracker.store.alert_tables import AlertRow
 from tracker.store.database import Database
@@ -20,6 +19,7 @@ def rename(database: Database, renaming: Renaming) -> int:
     """Returns how many runs changed."""
     with database.write() as connection:
         stored = connection.execute(_candidates(renaming)).all()
+        relabelled = _relabel(connection, renaming)
         renamed = 0
         touched = set()
         for number, old_position in stored:
@@ -28,9 +28,10 @@ def rename(database: Database, renaming: Renaming) -> int:
                 renamed += 1
         if not renamed:
             raise NotFoundError(f"no run has a {renaming.kind} named {renaming.old!r}")
-        for position in sorted(touched):
-            indexing.rebuild_position(connection, position)
-        _move_alerts(connection, renaming)
+        if not relabelled:
+            for position in sorted(touched):
+                indexing.rebuild_position(connection, position)
+            _move_alerts(connection, renaming)
         return renamed
 
 
@@ -46,6 +47,17 @@ def _candidates(renaming: Renaming) -> Select[int, int]:
     )
 
 
+def _relabel(connection: Connection, renaming: Renaming) -> bool:
+    """If the new name is free, series keep their points, alerts and ids. False if it is not."""
+    column = LineRow.machine if renaming.kind == "machine" else CaseRow.workload
+    if connection.scalar(select(column).where(column == renaming.new).limit(1)):
+        return False
+    connection.execute(update(column.class_).where(column == renaming.old).values({column: renaming.new}))
+    if renaming.kind == "workload":
+        judge_again(connection, renaming.new)  # thresholds go by the name
+    return True
+
+
 def _rewrite(connection: Connection, number: int, renaming: Renaming) -> int | None:
     """Returns the run's position afterwards, or None if it does not have the old name."""
     this_run = RunRow.number == number
@@ -57,10 +69,8 @@ def _rewrite(connection: Connection, number: int, renaming: Renaming) -> int | N
             result.workload = renaming.new
     else:
         return None
-    try:
+    with refusing_invalid(f"new: in the run {run.id}, "):
         columns = run_columns(connection, Run.model_validate_json(run.to_json()))
-    except ValidationError as error:
-        raise InputError(f"new: in the run {run.id}, {describe_invalid(error)}") from None
     connection.execute(update(RunRow).where(this_run), columns)
     return int(columns["position_id"])
 

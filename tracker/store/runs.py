@@ -10,7 +10,7 @@ from tracker.errors import ConflictError, InputError, NotFoundError
 from tracker.listings import Page, RunFilter, RunSummary
 from tracker.store import documents, indexing, ordering
 from tracker.store.database import Database
-from tracker.store.paging import fetch_page
+from tracker.store.paging import beyond, fetch_page
 from tracker.store.points import points_of
 from tracker.store.tables import RunRow
 
@@ -35,7 +35,8 @@ def add_run(database: Database, run: Run) -> bool:
             documents.write_details(connection, number, details, run.configs)
             indexing.index_new_run(connection, row["position_id"], points)
             return True
-        first = documents.read_document(connection, stored.number, stored.outline, details=True)
+        document = documents.read_document(connection, stored.number, stored.outline, details=True)
+    first = document.run()
     if not _is_same(first, run.model_copy(update={"order": run.order or first.order})):
         raise ConflictError(f"id: a run {run.id} with other content is already stored")
     return False
@@ -43,6 +44,15 @@ def add_run(database: Database, run: Run) -> bool:
 
 def get_run(database: Database, run_id: str, details: bool | Collection[CaseKey] = True) -> Run:
     """Without details, samples have their status and metrics but no compiles, functions or findings."""
+    if details is not False:
+        return get_document(database, run_id, details).run()
+    with database.read() as connection:
+        return documents.unpack_outline(_require(connection, run_id).outline)
+
+
+def get_document(
+    database: Database, run_id: str, details: bool | Collection[CaseKey] = True
+) -> documents.StoredDocument:
     with database.read() as connection:
         stored = _require(connection, run_id)
         return documents.read_document(connection, stored.number, stored.outline, details)
@@ -63,6 +73,12 @@ def list_runs(database: Database, wanted: RunFilter) -> Page[RunSummary]:
             query = query.where(_SUMMARY[field] == value)
     key = [RunRow.sort_key if wanted.track else type_coerce(RunRow.started_at, BigInteger), RunRow.number]
     with database.read() as connection:
+        if wanted.following:
+            on_track = [RunRow.track == wanted.track] if wanted.track else []
+            start = connection.execute(select(*key).where(RunRow.id == wanted.following, *on_track)).first()
+            if start is None:
+                raise NotFoundError(f"following: this list has no run with the id {wanted.following!r}")
+            query = query.where(beyond(key, start, descending=not wanted.oldest_first))
         return fetch_page(
             connection,
             query,

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from tracker.alerts import in_background
+from tracker.background import in_background
 from tracker.errors import ConflictError, InputError, NotFoundError, TrackerError
 from tracker.store import workers as store
 from tracker.store.database import Database

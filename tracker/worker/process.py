@@ -13,8 +13,9 @@ from typing import Any
 
 from dbos import DBOS
 
-from tracker.alerts import analyse_stale
+from tracker.alerts import update_alerts
 from tracker.backend import database_url, server_url
+from tracker.background import start_logging
 from tracker.errors import TrackerError
 from tracker.measure.machine import describe_machine
 from tracker.store.database import Database
@@ -45,8 +46,7 @@ def run_worker(path: Path | None, db: str | None, server: str | None, queue: str
     turns = Turns()
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: turns.stopping.set())
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("tracker").setLevel(logging.INFO)
+    start_logging()
     config = load_configuration(path)
     url = server_url(db, server)
     location = locate_queue(queue, None if url else database_url(db))
@@ -63,7 +63,7 @@ def run_worker(path: Path | None, db: str | None, server: str | None, queue: str
 
 def _open_database(db: str | None, config: Configuration) -> DatabaseBackend:
     database = Database(database_url(db))
-    analyse_stale(database, Thresholds(thresholds=config.thresholds) if config.thresholds else None)
+    update_alerts(database, Thresholds(thresholds=config.thresholds) if config.thresholds else None)
     return DatabaseBackend(database)
 
 

@@ -1,6 +1,6 @@
 """Looks at a worker's run where it is stored, and says what the worker should do next."""
 
-from tracker.alerts import analyse_stale
+from tracker.alerts import update_alerts
 from tracker.document import CaseKey, Run
 from tracker.experiments.confirmation import cases_behind, doubted_cases, slower_cases
 from tracker.store import alert_analysis, follow_ups, runs
@@ -17,7 +17,7 @@ _RUNS_COMPARED = 5
 def review_run(database: Database, run_id: str) -> Review:
     """If the run is a confirming rerun, the alerts that outlast it are confirmed."""
     run = runs.get_run(database, run_id, details=False)
-    analyse_stale(database)
+    update_alerts(database)
     with database.read() as connection:
         alert_ids = follow_ups.regressions_along(connection, run_id)
     cases = run.cases()

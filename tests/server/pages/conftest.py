@@ -9,9 +9,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.analysing import analyse_stale
 from tests.server.pages.story import story_runs
 from tests.serving import serving
-from tracker.alerts import analyse_stale
 from tracker.local import LocalBackend
 from tracker.server.app import create_app
 from tracker.server.settings import Settings

@@ -3,12 +3,22 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import TypeAdapter
 
-from tracker.document import Run
+from tracker.document import CaseKey, Run
+from tracker.errors import refusing_invalid
 from tracker.listings import Page, Renamed, Renaming, RunFilter, RunSummary, Stored
 from tracker.server.bodies import declared_body
-from tracker.server.dependencies import BackendDep
+from tracker.server.dependencies import BackendDep, DatabaseDep
 from tracker.server.problems import Problem
+from tracker.store import runs
+
+_CASES = TypeAdapter(set[CaseKey])
+Cases = Annotated[
+    str | None,
+    Query(description="Details of these alone: a JSON list, each as `case` in a comparison's rows"),
+]
 
 router = APIRouter(tags=["runs"])
 
@@ -39,9 +49,10 @@ def list_runs(backend: BackendDep, wanted: Annotated[RunFilter, Query()]) -> Pag
 
 
 @router.get("/runs/{id}", response_model=Run)
-def get_run(backend: BackendDep, id: str, details: bool = True) -> Response:
+def get_run(database: DatabaseDep, id: str, details: bool = True, cases: Cases = None) -> Response:
     """The run's document. Without `details`, samples have only their status and metrics."""
-    return Response(backend.get_run(id, details).to_json(), media_type="application/json")
+    wanted = details if cases is None or not details else _parse_cases(cases)
+    return StreamingResponse(runs.get_document(database, id, wanted).json(), media_type="application/json")
 
 
 @router.delete("/runs/{id}", status_code=204)
@@ -54,3 +65,8 @@ def delete_run(backend: BackendDep, id: str) -> None:
 def rename(backend: BackendDep, renaming: Renaming) -> Renamed:
     """Renames a workload or a machine in every run."""
     return Renamed(runs=backend.rename(renaming))
+
+
+def _parse_cases(text: str) -> set[CaseKey]:
+    with refusing_invalid("cases: "):
+        return _CASES.validate_json(text)

@@ -4,13 +4,12 @@ from typing import Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request
-from pydantic import ValidationError
 
-from tracker.errors import InputError, describe_invalid
+from tracker.errors import InputError
 from tracker.listings import Page, Paging
 from tracker.server.bodies import body_chunks, declared_body, spooled
 from tracker.server.dependencies import BackendDep
-from tracker.triage import Triage
+from tracker.triage import Triage, parse_triage
 from tracker.weight import Weight
 
 MAX_TRIAGE_BYTES = 16 * 2**20
@@ -37,7 +36,4 @@ async def restore_triage(request: Request, backend: BackendDep) -> None:
 
 def _parse(text: bytes) -> Triage:
     Weight().add(text)
-    try:
-        return Triage.model_validate_json(text)
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None
+    return parse_triage(text)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from tracker.alert_listings import AlertFilter
-from tracker.analysis.explanation import findings_of, group_findings
+from tracker.analysis.findings import findings_of, group_findings
 from tracker.document import Name, Run
 from tracker.listings import RunFilter
 from tracker.metrics import PHASES

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Self, get_origin
 from urllib.parse import urlencode
 
 from fastapi import Request
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, StringConstraints
 
 from tracker.document import Name
-from tracker.errors import InputError, describe_invalid
+from tracker.errors import refusing_invalid
 
 PageNumber = Annotated[int, Field(ge=1, le=1_000_000)]
 Names = Annotated[list[Name], Field(max_length=200)]
@@ -23,10 +23,8 @@ class View(BaseModel):
             if value and (field := cls.model_fields.get(name)):
                 repeats = get_origin(field.annotation) is list
                 given[name] = [*given.get(name, ()), value] if repeats else value
-        try:
+        with refusing_invalid():
             return cls.model_validate(given)
-        except ValidationError as error:
-            raise InputError(describe_invalid(error)) from None
 
     def query(self, **changes: Any) -> str:
         """This view with some fields changed; None resets one."""
