@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tracker.metrics import PHASES, metrics_of
+from tracker.compiles import metrics_of
+from tracker.metrics import PHASES
 
 NESTED = (
     "entire_frame_compile_time_s",

@@ -53,7 +53,7 @@ def test_an_installed_wheel_measures_and_serves(wheel, tmp_path):
     venv.create(tmp_path / "env")
     python = tmp_path / "env/bin/python"
     install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", wheel]
-    subprocess.run(install, check=True)
+    subprocess.run([*install, "--ignore-installed"], check=True)
     # A folder named in a .pth file has its own .pth files ignored, so the editable install stays out.
     (next(tmp_path.glob("env/lib/*/site-packages")) / "libraries.pth").write_text(
         sysconfig.get_path("purelib")

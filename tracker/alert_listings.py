@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tracker.document import CaseKey, Name, Result
+from tracker.document import CaseKey, Result
+from tracker.fields import Name
 from tracker.listings import Paging
+from tracker.thresholds import Verdict
 from tracker.triage import Link, Note, TriageState
 
 Severity = Literal["regression", "warning"]
 # closed: its machine was retired. withdrawn: re-analysis no longer finds it.
 State = Literal["open", "acknowledged", "expected", "fixed", "closed", "withdrawn"]
-# inconclusive: it fell while compiles failed or were lost. unchanged: no threshold is passed, or none is set.
-Verdict = Literal["regression", "warning", "inconclusive", "improvement", "unchanged"]
 
 
 class Place(BaseModel):
@@ -38,7 +38,7 @@ class Change(BaseModel):
     before: float = Field(description="The budget, for a series that was past it from its first point")
     after: float
     current: float = Field(description="The series' level now")
-    verdict: Verdict
+    verdict: Verdict = Field(description="inconclusive: it fell while compiles failed or were lost")
     gradual: bool = Field(description="It crept past the threshold, so no one run is to blame")
     budget: float | None = Field(description="The budget that it passed, if it did")
     still_worse: bool

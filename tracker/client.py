@@ -13,8 +13,9 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 from tenacity.wait import wait_exponential, wait_random
 
-from tracker.document import CaseKey, Run, RunId
+from tracker.document import CaseKey, Run
 from tracker.errors import ConflictError, InputError, NotFoundError, TooLargeError, TrackerError
+from tracker.fields import RunId
 from tracker.listings import MAX_LIMIT, Page, Renamed, Renaming, RunFilter, RunSummary, Stored
 from tracker.redaction import without_credentials
 from tracker.triage import Triage

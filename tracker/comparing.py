@@ -128,7 +128,9 @@ def _base_on_track(backend: Backend, track: str, after: _Side, ancestry: Ancestr
 
     if (found := fittest(head.machine.name) or fittest(None)) is None:
         if head.track == track:
-            raise MissingBaseError(f"the track {track!r} has no run before the head")
+            raise MissingBaseError(
+                f"the track {track!r} has no run before the head. Runs of one commit count as one"
+            )
         raise (NotFoundError if _UUID.fullmatch(track) else MissingBaseError)(_unknown(track))
     side = _whole_point(backend, found)
     if head.commit and found.commit and head.track != track and not is_ancestor(found):

@@ -1,11 +1,11 @@
-"""Numbers and cases as people read them, the same in the terminal and on pages."""
+"""Numbers, names and cases as people read them, the same in the terminal and on pages."""
 
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tracker.document import STATUSES, CaseKey
-from tracker.metrics import STATUS, metric_named
+from tracker.metrics import COMPILED_FUNCTIONS, STATUS, metric_named
 
 ABSENT = "\N{EN DASH}"
 _SECONDS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "\N{MICRO SIGN}s"))
@@ -13,6 +13,7 @@ _BYTES = ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B"))
 _RATES = ((1e12, "TB/s"), (1e9, "GB/s"), (1e6, "MB/s"))
 _MILLIONS = ((1e12, "T"), (1e9, "G"), (1e6, "M"))
 _SCALES = {"s": _SECONDS, "bytes": _BYTES, "bytes/s": _RATES}
+_LABELS = {STATUS: "Status", COMPILED_FUNCTIONS: "Compiled functions"}
 _USUAL = ("inductor", "default", "cold", "unknown")
 
 
@@ -42,8 +43,35 @@ def format_change(before: float | None, after: float | None) -> str:
     return f"{change:+.1%}" if change else "0%"
 
 
+def format_param(value: Any) -> str:
+    """As `-p` reads it."""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def format_params(params: Mapping[str, Any]) -> str:
-    return " ".join(f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in params.items())
+    return " ".join(f"{name}={format_param(value)}" for name, value in params.items())
+
+
+def format_axes(axes: Mapping[str, Sequence[Any]]) -> str:
+    return format_params({name: ",".join(map(format_param, values)) for name, values in axes.items()})
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'s' * (number != 1)}"
+
+
+def metric_label(metric: str) -> str:
+    return _LABELS.get(metric) or metric_named(metric).label
+
+
+def printable(text: str) -> str:
+    """A name, with what would steer a terminal spelt out."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def one_line(text: str) -> str:
+    """Prose, without the control characters that would steer a terminal or that XML forbids."""
+    return (text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)).strip()
 
 
 def case_label(case: CaseKey, *, workload: bool = True, device: bool = False) -> str:

@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import (
@@ -12,65 +10,27 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    StringConstraints,
     field_validator,
     model_validator,
 )
 
-from tracker.errors import NO_CONTROL_CHARACTERS, refusing_invalid
-from tracker.metrics import METRICS, STATUS, metric_named, metrics_of, undisturbed
+from tracker.compiles import metrics_of
+from tracker.errors import refusing_invalid
+from tracker.fields import Count, Json, Name, Number, Param, RunId, Time, check_json
+from tracker.metrics import METRICS, STATUS, metric_named, undisturbed
 
 MAX_VALUES = 1_000_000
 MAX_RESULTS = 200_000
 MAX_CASE_KEY_BYTES = 1_500  # with the workload's name, it must fit in a PostgreSQL index entry
-MAX_NESTING = 16
 UNKNOWN = "unknown"
 CONFIG_PREFIX = "sha256:"
 
 # Ordered from best to worst.
 Status = Literal["ok", "skipped", "mismatch", "timeout", "oom", "error"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+FAILURES = STATUSES[STATUSES.index("mismatch") :]
 Order = Literal["time", "version"]
 Cache = Literal["cold", "warm", "fresh", "unknown"]
-
-
-def _check_json(value: Any, path: str = "", depth: int = 0) -> Any:
-    """Refuse what would not come back from storage as it went in."""
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError(f"{path or 'the value'} must be finite")
-    if isinstance(value, int) and abs(value) >= 2**63:
-        raise ValueError(f"{path or 'the value'} must fit in 64 bits")
-    if isinstance(value, dict | list):
-        if depth == MAX_NESTING:
-            raise ValueError(f"{path} is nested more than {MAX_NESTING} deep")
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if item is not None and not isinstance(item, str):
-                _check_json(item, path or str(key), depth + 1)
-    return value
-
-
-def canonical_param(value: Any) -> Any:
-    """16.0 is 16, but true is not 1."""
-    if isinstance(value, list):
-        return [canonical_param(item) for item in value]
-    if isinstance(value, dict) or (isinstance(value, str) and "\0" in value):
-        raise ValueError("a param is a number, true, false, null, text without NUL, or a list of those")
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
-
-
-def _in_utc(time: datetime) -> datetime:
-    if not 1970 < time.year < 9999:
-        raise ValueError("the year must be after 1970 and before 9999")
-    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=NO_CONTROL_CHARACTERS)]
-RunId = Annotated[str, StringConstraints(max_length=128, pattern=r"^[A-Za-z0-9][A-Za-z0-9._:+@-]*$")]
-Time = Annotated[datetime, AfterValidator(_in_utc)]
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Count = Annotated[int, Field(ge=0, lt=2**63)]
-Json = Annotated[Any, AfterValidator(_check_json)]
-Param = Annotated[Json, AfterValidator(canonical_param)]
 
 
 class _Model(BaseModel):
@@ -147,7 +107,7 @@ class Sample(_Model):
     load: Number | None = Field(None, description="Cores that other processes kept busy meanwhile")
     under_load: bool = False
     # DETAILS: too large to read for every page, so they are stored apart.
-    compiles: list[Annotated[dict[str, Any], AfterValidator(_check_json)]] = Field(
+    compiles: list[Annotated[dict[str, Any], AfterValidator(check_json)]] = Field(
         default_factory=list, fail_fast=True
     )
     functions: dict[str, Count] | None = Field(None, description="Calls charged to each function")
@@ -168,7 +128,7 @@ class Sample(_Model):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.compiles:
-            derived = _check_json(metrics_of(self.compiles))
+            derived = check_json(metrics_of(self.compiles))
             self.metrics = self.metrics or ({} if self.counted else derived)
         if self.status != "ok":
             self.message = self.message or "no cause was given"
@@ -220,6 +180,10 @@ class Result(_Model):
     @property
     def status(self) -> Status:
         return worst_status(self.samples)
+
+    @property
+    def status_message(self) -> str | None:
+        return next((s.message for s in self.samples if s.status == self.status and not s.counted), None)
 
     def values(self, metric: str) -> list[float]:
         return values_by_metric(self.samples, only=metric).get(metric, [])

@@ -5,8 +5,9 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from tracker.document import Name, Order, RunId
+from tracker.document import Order
 from tracker.errors import refusing_invalid
+from tracker.fields import Name, RunId
 
 Item = TypeVar("Item")
 Model = TypeVar("Model", bound=BaseModel)

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from tracker.config import read_config
 from tracker.metrics import metric_named
 
+# Ordered from worst to best news.
+Verdict = Literal["regression", "warning", "inconclusive", "improvement", "unchanged"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Percent = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | Literal["off"]
 
 

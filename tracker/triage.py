@@ -5,8 +5,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
-from tracker.document import Cache, CaseKey, Name, Param, Result, RunId, Time
+from tracker.document import Cache, CaseKey, Result
 from tracker.errors import refusing_invalid
+from tracker.fields import Name, Param, RunId, Time
 
 TriageState = Literal["open", "acknowledged", "expected", "fixed"]
 

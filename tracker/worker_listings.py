@@ -8,7 +8,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, model_validator
 
-from tracker.document import CaseKey, Count, Name, Number, RunId, Time
+from tracker.document import CaseKey
+from tracker.fields import Count, Name, Number, RunId, Time
 from tracker.listings import Paging
 
 LONGEST_TEXT = 1500

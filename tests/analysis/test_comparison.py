@@ -309,3 +309,12 @@ def test_a_short_step_that_slowed_together_with_eager_is_the_machine(unit, eager
 def test_a_missing_value_does_not_shift_later_pairs():
     drifting = [1.2**pair for pair in range(20)]
     assert paired(drifting, [{"compile_count": 1}, *drifting[1:]]) == "unchanged"
+
+
+def test_torchs_lists_of_ignored_settings_are_no_difference_but_its_private_settings_are():
+    def run(flag):
+        dump = json.dumps({"_save_config_ignore": [flag], "_micro_pipeline_tp": flag})
+        return make_run(environment={"configs": {"inductor_config": dump}})
+
+    differences = compare_runs(run(False), run(True), Thresholds()).config
+    assert [difference.name for difference in differences] == ["inductor._micro_pipeline_tp"]

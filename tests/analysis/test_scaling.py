@@ -104,6 +104,16 @@ def test_a_small_quadratic_function_is_named_before_large_linear_ones(sizes):
     assert {fit.exponent for fit in functions[1:]} == {1}
 
 
+def test_a_function_that_barely_moves_is_not_named_before_one_that_adds_a_million_calls():
+    def sample(layers, barely):
+        functions = {"a.py:linear": 200_000 * layers, "a.py:barely": barely}
+        return {"metrics": {"python_calls": sum(functions.values())}, "functions": functions, "counted": True}
+
+    calls = {1: 17_354, 2: 17_354, 4: 17_356, 8: 17_482}
+    results = [make_result(params={"layers": n}, samples=[sample(n, calls[n])]) for n in calls]
+    assert [fit.name for fit in explain(make_run(results=results)).functions] == ["a.py:linear"]
+
+
 def test_linear_turning_quadratic_is_a_regression_while_every_size_looks_harmless():
     [before] = exponent_points(make_run(results=swept(lambda t: 1e7 + 1000 * t)).results)
     [after] = exponent_points(make_run(results=swept(lambda t: 1e7 + 5 * t * t)).results)

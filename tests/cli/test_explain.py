@@ -58,3 +58,10 @@ def test_a_stored_run_gives_json_with_an_estimate_at_the_size_asked_for(ctrack, 
 )
 def test_a_bad_size_is_refused(ctrack, document, at, named):
     assert named in ctrack("explain", document, "--at", at, status=2).stderr
+
+
+def test_a_fit_that_noise_decides_gives_no_exponent_and_no_estimate(ctrack, tmp_path):
+    results = [make_result(params={"T": t}, samples=[s]) for t, s in ((16, 5.0), (32, 4.9), (64, 5.6))]
+    (tmp_path / "run.json").write_bytes(make_run(results=results).to_json())
+    row = ctrack("explain", "run.json").stdout.splitlines()[2].replace("\N{EN DASH}", "")
+    assert " ".join(row.split()) == "Compile time too noisy to tell 5.6 s at T=64"

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.logs import DATED, glog, log_line, metric_by_sample, read_all, read_run, record, trace_line
+from tracker.compiles import metrics_of
 from tracker.document import parse_run
 from tracker.errors import InputError, TooLargeError
 from tracker.importers import processes
 from tracker.importers.packing import json_pieces
 from tracker.importers.reprs import parse_fields
-from tracker.metrics import metrics_of
 
 DATE = "2025-03-01"
 

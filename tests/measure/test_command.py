@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -135,6 +136,16 @@ def test_doctor_compiles_and_names_a_missing_compiler(ctrack):
     report = ctrack("doctor", "--device", "cpu", env={"CXX": "no-such-compiler"}, status=3).stdout
     assert "failed  C++ compiler" in report
     assert "failed  Compile" in report
+
+
+def test_doctor_names_missing_python_headers(ctrack, tmp_path):
+    headers = sysconfig.get_path("include")
+    (compiler := tmp_path / "g++").write_text(
+        f'#!/bin/bash\nexec g++ "${{@/{headers.replace("/", "?")}//}}"\n'
+    )
+    compiler.chmod(0o755)
+    report = ctrack("doctor", "--device", "cpu", env={"CXX": str(compiler)}, status=3).stdout
+    assert "Python.h is missing: install Python's headers" in report
 
 
 def test_two_builds_of_one_torch_get_two_names():

@@ -3,10 +3,11 @@
 import pytest
 
 from tests.measure.helpers import plan_one, sample_of, write
+from tracker.compiles import compile_kind
 from tracker.measure.machine import describe_machine
 from tracker.measure.options import Options
 from tracker.measure.probe import Probe
-from tracker.metrics import PHASES, compile_kind
+from tracker.metrics import PHASES
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not describe_machine().gpu, reason="there is no GPU")]
 SMALL = {"T": 4, "layers": 1}

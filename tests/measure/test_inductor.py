@@ -6,10 +6,11 @@ import shutil
 import pytest
 
 from tests.measure.helpers import QUIRKS, plan_one, sample_of, write
+from tracker.compiles import compile_kind
 from tracker.measure.options import Options
 from tracker.measure.probe import Probe
 from tracker.measure.workloads import find_workload
-from tracker.metrics import PHASES, compile_kind
+from tracker.metrics import PHASES
 
 TIMES = ("compile_time_s", "first_call_s", "cpu_time_s", "entire_frame_compile_time_s")
 SMALL = {"T": 2, "layers": 1}

@@ -7,10 +7,11 @@ import pytest
 from packaging.version import Version
 
 from tests.measure.helpers import QUIRKS, sample_of
+from tracker.compiles import compile_kind
 from tracker.document import parse_run
 from tracker.measure.options import Options
 from tracker.measure.probe import Probe
-from tracker.metrics import PHASES, compile_kind
+from tracker.metrics import PHASES
 
 pytestmark = pytest.mark.other_torch
 RELEASES = (

@@ -56,6 +56,15 @@ def test_a_bad_url_says_what_a_good_one_is(url):
         Database(url)
 
 
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(TrackerError, match=f"there is no folder {tmp_path}/absent$"):
+        Database(f"sqlite:///{tmp_path}/absent/ctrack.db")
+
+
+def test_a_database_is_named_as_it_was_given(database, db_url):
+    assert database.name == db_url
+
+
 def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
     (path := tmp_path / "notes.txt").write_text("my notes\n" * 200)
     with pytest.raises(TrackerError, match=r"notes\.txt: file is not a database"):

@@ -157,8 +157,8 @@ def test_results_wait_on_disk_while_the_server_is_down_and_arrive_once(tmp_path)
     assert sizes(run) == [1, 2, 3]
 
 
-def test_a_loaded_cpu_is_waited_for_and_then_marks_the_sample(tmp_path):
-    box = Box(tmp_path, worker="max_load = 0.1\nwait_for_idle = 1")
+def test_the_log_and_the_job_tell_of_a_loaded_cpu_and_a_failed_case(tmp_path):
+    box = Box(tmp_path, schedule(more="params = { n = [1, -1] }"), "max_load = 0.1\nwait_for_idle = 1")
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as hog:
         try:
             box.once()
@@ -167,4 +167,5 @@ def test_a_loaded_cpu_is_waited_for_and_then_marks_the_sample(tmp_path):
     [run] = stored_runs(box.db_url)
     assert run.results[0].samples[0].under_load
     assert "Waiting: other processes keep the CPU busy" in box.log
-    assert heartbeat(box).jobs[0].doing == "Samples under load: 1"
+    assert heartbeat(box).jobs[0].doing == "Cases that failed: 1. Samples under load: 2"
+    assert "(tiny): tiny n=-1 (eager): error: RuntimeError: Trying to create tensor with negative" in box.log

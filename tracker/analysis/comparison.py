@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from statistics import median
 
 from tracker.analysis import comparison_causes as causes
-from tracker.analysis.comparison_model import COMPILED_FUNCTIONS, VERDICTS, Comparison, Row, Side, Verdict
+from tracker.analysis.comparison_model import Comparison, Row, Side
 from tracker.analysis.comparison_rows import NOISY, Case, judge_metrics, judge_status
 from tracker.analysis.payoff import median_of
 from tracker.display import case_label
 from tracker.document import UNKNOWN, CaseKey, Result, Run
-from tracker.metrics import STATUS, Kind, metric_named
-from tracker.thresholds import Thresholds
+from tracker.metrics import COMPILED_FUNCTIONS, STATUS, Kind, metric_named
+from tracker.thresholds import VERDICTS, Thresholds, Verdict
 
 # Gives the base and the head again, with their config dumps and the details of these cases.
 LoadDetails = Callable[[Collection[CaseKey]], tuple[Run, Run]]

@@ -8,10 +8,11 @@ from pathlib import PurePosixPath
 from statistics import median
 from typing import Any, Literal
 
-from tracker.analysis.comparison_model import Difference, FunctionGrowth, Growth
+from tracker.analysis.comparison_model import CallGrowth, Difference, Growth
 from tracker.analysis.findings import SourceLine, findings_of, group_findings
+from tracker.compiles import compile_failed, compile_kind
 from tracker.document import Finding, Result, Run, values_by_metric
-from tracker.metrics import PHASES, UNCHARGED, compile_failed, compile_kind
+from tracker.metrics import PHASES, UNCHARGED
 
 Pair = tuple[Result, Result]
 MOST_FUNCTIONS = 20
@@ -23,6 +24,8 @@ _TOOLCHAIN = {
     "python": "Python",
 }
 _FOLDER = re.compile(r"(^|[._])dir(_root)?$")
+# The lists of settings that torch leaves out of its dumps and cache keys, which each release extends.
+_BOOKKEEPING = re.compile(r"^_(cache|save)_config_")
 # Dynamo makes these from the rest of a function after a graph break.
 _RESUMED = ("torch_dynamo_resume_in_", "<resume in ", "resume_in_")
 # Line numbers, sizes, addresses and the folders of a checkout differ between two reports of one cause.
@@ -74,7 +77,7 @@ def phase_growth(pairs: Iterable[Pair]) -> list[Growth]:
     return sorted(totals.values(), key=lambda phase: phase.base - phase.head)
 
 
-def function_growth(pairs: Iterable[Pair]) -> list[FunctionGrowth]:
+def function_growth(pairs: Iterable[Pair]) -> list[CallGrowth]:
     """Ranked by the calls gained, times the share of its calls that are new.
 
     A busy function gains many calls from any change, while the cause is one whose own work multiplied.
@@ -91,7 +94,7 @@ def function_growth(pairs: Iterable[Pair]) -> list[FunctionGrowth]:
     least = after.total() / 20_000
     names = [name for name, gain in gains.items() if gain >= least and name != UNCHARGED]
     names.sort(key=lambda name: (-(gains[name] ** 2) / after[name], name))
-    return [FunctionGrowth(name=name, base=before[name], head=after[name]) for name in names[:MOST_FUNCTIONS]]
+    return [CallGrowth(name=name, base=before[name], head=after[name]) for name in names[:MOST_FUNCTIONS]]
 
 
 def toolchain_differences(base: Run, head: Run) -> list[Difference]:
@@ -145,7 +148,8 @@ def _settings(dump: str | None) -> dict[str, Any]:
         return {}
     pairs = settings.items() if isinstance(settings, dict) else ()
     # Some folders default to the working directory, which differs between any two checkouts.
-    return {name: value for name, value in pairs if not (_FOLDER.search(name) and str(value).startswith("/"))}
+    folders = {name for name, value in pairs if _FOLDER.search(name) and str(value).startswith("/")}
+    return {name: value for name, value in pairs if name not in folders and not _BOOKKEEPING.search(name)}
 
 
 def _differences(before: Mapping[str, Any], after: Mapping[str, Any], prefix: str = "") -> list[Difference]:

@@ -1,21 +1,14 @@
 """What a comparison says: the answer of `compare`, `ab` and the API, and the input of every report."""
 
-from typing import Any, Literal, get_args
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from tracker.analysis.findings import SourceLine
-from tracker.display import ABSENT, format_change, format_value
+from tracker.display import ABSENT, format_change, format_value, metric_label
 from tracker.document import CaseKey
 from tracker.errors import TrackerError
-from tracker.metrics import STATUS, metric_named
-
-# Ordered from worst to best news.
-Verdict = Literal["regression", "warning", "inconclusive", "improvement", "unchanged"]
-VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-# The metric of the row that says a function is no longer compiled.
-COMPILED_FUNCTIONS = "compiled_function_count"
-_LABELS = {STATUS: "Status", COMPILED_FUNCTIONS: "Compiled functions"}
+from tracker.thresholds import Verdict
 
 
 class Row(BaseModel):
@@ -36,7 +29,7 @@ class Row(BaseModel):
 
     @property
     def label(self) -> str:
-        return _LABELS.get(self.metric) or metric_named(self.metric).label
+        return metric_label(self.metric)
 
     @property
     def base_text(self) -> str:
@@ -88,7 +81,7 @@ class Growth(BaseModel):
     head: float
 
 
-class FunctionGrowth(Growth):
+class CallGrowth(Growth):
     base: int
     head: int
 
@@ -113,7 +106,7 @@ class Comparison(BaseModel):
     graph_breaks: list[SourceLine] = Field([], description="New in the head")
     recompiles: list[SourceLine] = Field([], description="New in the head")
     phases: list[Growth] = Field([], description="The one that grew most comes first")
-    functions: list[FunctionGrowth] = Field([], description="Likeliest cause first")
+    functions: list[CallGrowth] = Field([], description="Likeliest cause first")
     config: list[Difference] = []
     toolchain: list[Difference] = []
 

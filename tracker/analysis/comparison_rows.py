@@ -9,16 +9,15 @@ from statistics import median
 from typing import Any
 
 from tracker.analysis import comparison_noise as noise
-from tracker.analysis.comparison_model import COMPILED_FUNCTIONS, Row, Verdict
+from tracker.analysis.comparison_model import Row
 from tracker.analysis.crowding import core_share
 from tracker.analysis.payoff import median_of
 from tracker.display import format_value
-from tracker.document import CaseKey, Result, values_by_metric
-from tracker.metrics import STATUS, Kind, metric_named, undisturbed
-from tracker.thresholds import Rule, Thresholds
+from tracker.document import FAILURES, CaseKey, Result, values_by_metric
+from tracker.metrics import COMPILED_FUNCTIONS, STATUS, Kind, metric_named, undisturbed
+from tracker.thresholds import Rule, Thresholds, Verdict
 
 NOISY: tuple[Kind, ...] = ("time", "other")
-FAILURES = {"mismatch", "timeout", "oom", "error"}
 
 
 @dataclass
@@ -50,8 +49,7 @@ def judge_status(case: Case) -> None:
         # Cases are skipped once a smaller one has run out of time or memory, so those are no news.
         if before == "skipped" and after in ("timeout", "oom"):
             return
-        message = next(s.message for s in case.head.samples if s.status == after and not s.counted)
-        case.add_row(STATUS, before, after, "regression", note=message)
+        case.add_row(STATUS, before, after, "regression", note=case.head.status_message)
     elif before in FAILURES and after == "ok":
         case.add_row(STATUS, before, after, "improvement")
 

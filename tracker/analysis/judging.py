@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tracker.alert_listings import Verdict
 from tracker.metrics import NOTICEABLE, SLIGHT
-from tracker.thresholds import Rule
+from tracker.thresholds import Rule, Verdict
 
 _LEFT_WHEN_FIXED = 0.1
 # Noise may excuse this much more of the rise, or a full recovery from a small one would often stay open.

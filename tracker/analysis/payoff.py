@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tracker.display import counted
 from tracker.document import CaseKey, Result, canonical_params, pool_results, values_by_metric
 from tracker.metrics import EAGER_BACKEND
 
 # Cases that differ only in this param do one job in different ways, so they stand together in a table.
 IMPL = "impl"
 LIBRARY = "library"
+NOTHING_COMPILED = "nothing compiled"
 # Two timings of the very same step differ by about this much, so a smaller gain is none.
 _LEAST_GAIN = 0.02
 
@@ -60,13 +62,15 @@ class Payoff:
     @property
     def break_even(self) -> str:
         if not self.compiled:
-            return (
-                "eager" if self.case.backend == EAGER_BACKEND or self.impl == LIBRARY else "nothing compiled"
-            )
+            return "eager" if meant_to_be_eager(self.case.backend, self.impl) else NOTHING_COMPILED
         if self.compile_time_s is None or not self.eager:
             return "unknown"
         steps = self.break_even_steps
-        return "never" if steps is None else f"{steps:,} step{'s' * (steps != 1)}"
+        return "never" if steps is None else counted(steps, "step")
+
+
+def meant_to_be_eager(backend: str, impl: object) -> bool:
+    return backend == EAGER_BACKEND or impl == LIBRARY
 
 
 def median_of(result: Result, metric: str) -> float | None:

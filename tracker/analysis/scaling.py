@@ -13,15 +13,8 @@ from pydantic import BaseModel, Field
 
 from tracker.analysis.comparison_noise import student_quantile
 from tracker.analysis.growth import Floats, fit_growth, fit_power
-from tracker.document import (
-    MAX_CASE_KEY_BYTES,
-    CaseKey,
-    Result,
-    Sample,
-    canonical_param,
-    canonical_params,
-    pool_results,
-)
+from tracker.document import MAX_CASE_KEY_BYTES, CaseKey, Result, Sample, canonical_params, pool_results
+from tracker.fields import canonical_param
 from tracker.metrics import EXPONENT_OF, PHASES, UNCHARGED, exponent_metric, metric_named
 
 SCALED_METRICS = ("compile_time_s", *PHASES, "graph_op_count", "python_calls")
@@ -138,7 +131,8 @@ def function_growth(sweep: Sweep, most: int = 20, estimate_at: float | None = No
         return []
     sizes, largest = np.array(list(counts), float), counts[max(counts)]
     least = _LEAST_SHARE * sum(largest.values())
-    names = [name for name, calls in largest.items() if calls > least and name != UNCHARGED]
+    smallest = counts[min(counts)]
+    names = [n for n, calls in largest.items() if calls - smallest.get(n, 0) > least and n != UNCHARGED]
     if not names:
         return []
     table = np.array([[functions.get(name, 0) for functions in counts.values()] for name in names], float)
@@ -251,4 +245,5 @@ def _next_size(sizes: Floats) -> float:
 
 
 def _concern(fit: FunctionGrowth) -> tuple[bool, float]:
-    return fit.shape == "exponential" or fit.exponent >= _SUPERLINEAR, fit.estimate.value - fit.values[-1]
+    outgrows = fit.shape == "exponential" or (fit.exponent >= _SUPERLINEAR and not fit.vague)
+    return outgrows, fit.estimate.value - fit.values[-1]

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from tracker.display import one_line
 from tracker.errors import InputError
 from tracker.experiments.sides import Experiment, find_repository
 from tracker.measure.cases import parse_params
 from tracker.measure.environment import find_interpreter
 from tracker.measure.options import Options
 from tracker.measure.workloads import Workload, built_in_workloads, find_workload
-from tracker.reports.sections import one_line
 from tracker.thresholds import load_thresholds
 
 

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from tracker.backend import Backend, open_backend
-from tracker.cli.columns import printable
-from tracker.cli.notices import counted, run_summary, say
+from tracker.cli.notices import run_summary, say
 from tracker.delivery import unsent
+from tracker.display import counted, printable
 from tracker.document import Run
 from tracker.errors import InputError, TrackerError
 from tracker.importers.labels import Labels

@@ -3,8 +3,7 @@
 import sys
 from statistics import median
 
-from tracker.cli.columns import printable
-from tracker.display import format_value
+from tracker.display import counted, format_value, printable
 from tracker.document import Run
 
 
@@ -19,10 +18,6 @@ def run_summary(run: Run) -> str:
     if failed := sum(sample.status != "ok" for sample in samples):
         parts.append(f"{failed:,} not ok")
     return ", ".join(parts)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def say(text: str) -> None:

@@ -7,8 +7,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from tracker.cli.columns import printable
-from tracker.display import format_params
+from tracker.display import format_params, printable
 from tracker.document import Sample
 from tracker.measure.cases import Case
 from tracker.measure.estimate import Estimate

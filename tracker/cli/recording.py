@@ -11,7 +11,7 @@ from tracker.errors import InputError, TrackerError
 from tracker.listings import checked
 from tracker.measure.lock import machine_lock
 from tracker.recording.child import Child
-from tracker.recording.session import Recording
+from tracker.recording.recorder import Recording
 
 _SIGNALLED = 128  # a shell adds the signal's number to this
 _DATABASE_MODULES = ["tracker.local", "tracker.alerts", "alembic.command", "alembic.config"]

@@ -3,11 +3,11 @@
 import statistics
 from collections.abc import Iterator
 
-from tracker.analysis.payoff import IMPL, LIBRARY, median_of, nothing_compiled
-from tracker.cli.columns import print_columns, printable
-from tracker.display import case_label, format_value
+from tracker.analysis.payoff import IMPL, NOTHING_COMPILED, meant_to_be_eager, median_of, nothing_compiled
+from tracker.display import case_label, format_value, printable
 from tracker.document import Result, Run, Sample
-from tracker.metrics import EAGER_BACKEND, PHASES
+from tracker.metrics import PHASES
+from tracker.reports.columns import print_columns
 from tracker.reports.payoffs import payoff_table
 
 _COLUMNS = {
@@ -58,8 +58,7 @@ def notes(run: Run) -> Iterator[str]:
             yield from _failure(f"{label}, counting calls" if sample.counted else label, sample)
         remarks = [s.message for s in result.samples if s.status == "ok" and s.message]
         yield from (f"{label}: {line}" for line in dict.fromkeys("\n".join(remarks).splitlines()))
-        meant_to_be_eager = result.backend == EAGER_BACKEND or result.all_params.get(IMPL) == LIBRARY
-        if nothing_compiled(result) and not meant_to_be_eager:
+        if nothing_compiled(result) and not meant_to_be_eager(result.backend, result.all_params.get(IMPL)):
             yield f"{label}: nothing was compiled. The step ran eagerly, so it has no compile time to judge."
         if median_of(result, "recompile_limit_count"):
             yield f"{label}: hit the recompile limit, and ran eagerly from then on."
@@ -77,7 +76,7 @@ def _shown(result: Result, metric: str) -> float | None:
 
 def _compile_time(result: Result) -> str:
     if nothing_compiled(result):
-        return "nothing compiled"
+        return NOTHING_COMPILED
     times, median = result.values("compile_time_s"), median_of(result, "compile_time_s")
     text = format_value("compile_time_s", median)
     if median and len(times) > 1:

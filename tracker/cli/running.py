@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from types import FrameType
 
 from tracker.analysis.crowding import mark_if_starved
-from tracker.cli.columns import printable
 from tracker.cli.progress import SweepProgress
 from tracker.cli.run_table import notes, print_run
 from tracker.delivery import deliver
+from tracker.display import counted, printable
 from tracker.document import Result, Run, Sample
 from tracker.errors import InputError, TrackerError
 from tracker.measure.cases import Axes, Case
@@ -63,7 +63,7 @@ class RunCommand:
         started_at, machine = datetime.now(UTC), probe.machine(self.labels.machine)
         device = f"{probe.device} ({machine.cpu if probe.device == 'cpu' else machine.gpu})"
         device += ", as torch sees no GPU" * (probe.options.device == "auto" and probe.device == "cpu")
-        _say(f"Measuring {len(cases)} case{'s' * (len(cases) != 1)} with torch {probe.torch} on {device}.")
+        _say(f"Measuring {counted(len(cases), 'case')} with torch {probe.torch} on {device}.")
         taken: list[tuple[Case, list[Sample]]] = []
         try:
             with SweepProgress(cases, probe.options) as progress:

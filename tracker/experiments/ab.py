@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from tracker.analysis.comparison import compare_runs, compare_without_base
 from tracker.analysis.comparison_model import Comparison
 from tracker.analysis.comparison_noise import MAX_PAIRS
+from tracker.display import counted
 from tracker.document import Result, Sample, worst_status
 from tracker.errors import InputError
 from tracker.experiments.sides import Experiment, Revision, Side, at_once, open_sides
@@ -77,7 +78,12 @@ def compare_sides(experiment: Experiment, base: Side, head: Side, cases: Sequenc
 
     def next_pairs(pair: int, wanted: Sequence[int]) -> bool:
         if wanted := [index for index in wanted if trials[index].healthy]:
-            experiment.progress(f"Pair {pair}: {len(wanted)} of {len(trials)} cases")
+            least, cases = experiment.options.samples, counted(len(wanted), "case")
+            experiment.progress(
+                f"Pair {pair} of {least}: {cases}"
+                if pair <= least
+                else f"Pair {pair} of at most {MAX_PAIRS}: {cases} that noise leaves open"
+            )
         for index in wanted:
             take_pair(index)
         return bool(wanted)

@@ -7,17 +7,16 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from tracker.analysis.comparison_model import COMPILED_FUNCTIONS, Comparison, Row
+from tracker.analysis.comparison_model import Comparison, Row
 from tracker.analysis.comparison_rows import is_noisy
 from tracker.document import CaseKey
 from tracker.errors import InputError, TrackerError
 from tracker.experiments.ab import compare_sides, plan_cases
-from tracker.experiments.repository import GitError
 from tracker.experiments.sides import BuildError, Experiment, Revision, Side, open_sides
 from tracker.measure.cases import Case
-from tracker.measure.labels import read_commit
+from tracker.measure.git import GitError, read_commit
 from tracker.measure.parent import ProbeKilledError
-from tracker.metrics import METRICS, STATUS, metric_named
+from tracker.metrics import COMPILED_FUNCTIONS, METRICS, STATUS, metric_named
 from tracker.reports.sections import describe_row, headline
 from tracker.thresholds import Threshold, Thresholds
 

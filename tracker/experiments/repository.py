@@ -2,22 +2,16 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tracker.errors import InputError, TrackerError
+from tracker.errors import InputError
+from tracker.measure.git import GitError, run_git
 from tracker.measure.scratch import scratch_folder
 
 _WORKTREE = "ctrack-worktree"
-# Set within a hook, these would turn a command meant for a worktree on the user's own index.
-_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-
-
-class GitError(TrackerError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -49,8 +43,8 @@ class Repository:
     def file_at(self, sha: str, path: Path) -> bytes | None:
         if path.is_relative_to(self.root):
             with suppress(GitError):
-                return self._output(
-                    "cat-file", "--filters", f"{sha}:{path.relative_to(self.root).as_posix()}"
+                return run_git(
+                    self.root, "cat-file", "--filters", f"{sha}:{path.relative_to(self.root).as_posix()}"
                 )
         return None
 
@@ -76,18 +70,7 @@ class Repository:
                 shutil.copy(self.root / name, tree / name, follow_symlinks=False)
 
     def git(self, *arguments: str) -> str:
-        return os.fsdecode(self._output(*arguments)).strip()
-
-    def _output(self, *arguments: str) -> bytes:
-        command = ["git", "-C", str(self.root), "-c", f"core.hooksPath={os.devnull}", *arguments]
-        variables = {name: value for name, value in os.environ.items() if name not in _PLACES}
-        try:
-            done = subprocess.run(command, env=variables, stdin=subprocess.DEVNULL, capture_output=True)
-        except OSError as error:
-            raise GitError(f"cannot run git: {error.strerror}") from None
-        if done.returncode:
-            raise GitError(f"git {arguments[0]}: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
+        return os.fsdecode(run_git(self.root, *arguments)).strip()
 
     def _uses_submodules(self) -> bool:
         """Those that the user never checked out are not worth a download."""

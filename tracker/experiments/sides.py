@@ -14,7 +14,8 @@ from tracker.errors import InputError, TrackerError
 from tracker.experiments.repository import Repository
 from tracker.measure.cases import Axes, Case
 from tracker.measure.environment import activation, find_interpreter, process_environment
-from tracker.measure.labels import Labels, read_commit, repository_root
+from tracker.measure.git import read_commit, repository_root
+from tracker.measure.labels import Labels
 from tracker.measure.lock import machine_lock
 from tracker.measure.options import Options
 from tracker.measure.probe import Probe

@@ -8,8 +8,9 @@ from typing import Any, Self
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from tracker.document import UNKNOWN, Cache, Name, Order, Result, Run, Time
+from tracker.document import UNKNOWN, Cache, Order, Result, Run
 from tracker.errors import InputError
+from tracker.fields import Name, Time
 
 
 class Labels(BaseModel):

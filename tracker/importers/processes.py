@@ -11,12 +11,13 @@ from typing import Any, cast
 import orjson
 from pydantic import TypeAdapter
 
-from tracker.document import UNKNOWN, Json, Result, Run, Sample, config_key
+from tracker.compiles import metrics_of
+from tracker.document import UNKNOWN, Result, Run, Sample, config_key
 from tracker.errors import TooLargeError
+from tracker.fields import Json
 from tracker.importers.labels import Labels, derived_run
 from tracker.importers.packing import PackedCompiles, PackedRun
 from tracker.importers.prefixes import Origin
-from tracker.metrics import metrics_of
 
 MAX_COMPILES = 500_000
 MAX_PROCESSES = 20_000

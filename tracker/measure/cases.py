@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from tracker.document import canonical_param
 from tracker.errors import InputError
+from tracker.fields import canonical_param
 from tracker.measure.workloads import Workload
 
 MAX_CASES = 10_000

@@ -11,7 +11,7 @@ from tracker.listings import RunFilter
 from tracker.measure.environment import overridden_settings
 from tracker.measure.machine import describe_machine
 from tracker.measure.options import Options
-from tracker.measure.probe import Probe
+from tracker.measure.probe import DeviceError, Probe
 from tracker.measure.workloads import find_workload
 from tracker.thresholds import load_thresholds
 
@@ -63,7 +63,11 @@ def check_environment(python: str | None, device: str) -> Iterator[Check]:
                 yield Check("C++ compiler", "failed", "none found: install g++, or name one in CXX")
             [case] = probe.plan([find_workload("unrolled_rnn")], {"T": [2], "layers": [1]})
             sample = probe.sample(case)
-            if sample.message:
+            if "Python.h" in (sample.message or ""):
+                yield Check(
+                    "Compile", "failed", "Python.h is missing: install Python's headers (python3-dev)"
+                )
+            elif sample.message:
                 yield Check("Compile", "failed", sample.message)
             elif not sample.metrics.get("graph_op_count"):
                 yield Check(
@@ -72,7 +76,7 @@ def check_environment(python: str | None, device: str) -> Iterator[Check]:
             else:
                 yield Check("Compile", "ok", f"Inductor compiled a small RNN for {probe.device}")
     except TrackerError as error:
-        yield Check("torch", "failed", str(error))
+        yield Check("Device" if isinstance(error, DeviceError) else "torch", "failed", str(error))
 
 
 def _attempt(subject: str, check: Callable[[], str]) -> Check:

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tracker.document import MAX_NESTING, Finding, Sample, Status
-from tracker.metrics import compile_kind, metrics_of
+from tracker.compiles import compile_kind, metrics_of
+from tracker.document import Finding, Sample, Status
+from tracker.fields import MAX_NESTING
 from tracker.redaction import without_credentials
 
 Event = dict[str, Any]

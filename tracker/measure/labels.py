@@ -3,8 +3,6 @@
 import json
 import os
 import re
-import subprocess
-import sys
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,9 +12,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from tracker.document import Commit, Environment, Machine, Name, Order, Result, Run, Time
+from tracker.document import Commit, Environment, Machine, Order, Result, Run
 from tracker.errors import InputError, refusing_invalid
-from tracker.redaction import without_credentials
+from tracker.fields import Name, Time
+from tracker.measure.git import ask_git, read_commit, repository_root
 
 _PULL_REQUEST_NUMBERS = ("CI_MERGE_REQUEST_IID", "BUILDKITE_PULL_REQUEST", "CHANGE_ID")
 _CI_BRANCHES = ("CI_COMMIT_BRANCH", "BUILDKITE_BRANCH", "CIRCLE_BRANCH", "BRANCH_NAME")
@@ -88,40 +87,15 @@ def read_labels(
     return Labels(track or default_track(root if files else Path.cwd()), order, environment, machine, found)
 
 
-def repository_root(folder: Path) -> Path | None:
-    root = _git(folder, "rev-parse", "--show-toplevel")
-    return Path(root) if root else None
-
-
-def read_commit(root: Path, ref: str = "HEAD", files: Sequence[Path] = ()) -> Commit | None:
-    """Untracked files do not make it dirty, as results and caches are among them, unless they are `files`."""
-    shown = _git(
-        root, "log", "-1", "--no-show-signature", "--format=%H%n%cI%n%s", "--end-of-options", ref, "--"
-    )
-    if not shown:
-        return None
-    sha, time, subject = f"{shown}\n".split("\n")[:3]
-    dirty = False
-    if sha == _git(root, "rev-parse", "HEAD"):
-        inside = [str(file.resolve()) for file in files if file.resolve().is_relative_to(root)]
-        dirty = bool(_git(root, "status", "--porcelain", "--untracked-files=no"))
-        dirty |= bool(inside and _git(root, "ls-files", "--others", "--exclude-standard", "--", *inside))
-    remote = _git(root, "config", "--get", "remote.origin.url")
-    # The second form is scp's, user@host:path.
-    remote = remote and re.sub(r"^[^/]*@", "", without_credentials(remote))
-    subject = without_credentials(subject.encode(errors="replace").decode())
-    when = datetime.fromisoformat(time)
-    return Commit(
-        sha=sha, time=when if when.year > 1970 else None, dirty=dirty, subject=subject, repository=remote
-    )
-
-
 def default_track(folder: Path | None) -> str:
     if number := _pull_request():
         return f"pr-{number}"
     # CI services check out a commit, not a branch.
     github = re.fullmatch(r"refs/heads/(.+)", os.environ.get("GITHUB_REF", ""))
-    branches = [_git(folder, "branch", "--show-current") if folder else None, github[1] if github else None]
+    branches = [
+        ask_git(folder, "branch", "--show-current") if folder else None,
+        github[1] if github else None,
+    ]
     return next(filter(None, [*branches, *map(os.environ.get, _CI_BRANCHES)]), "main")[:200]
 
 
@@ -136,14 +110,3 @@ def _pull_request() -> str | None:
     numbers = [os.environ.get(name, "") for name in _PULL_REQUEST_NUMBERS]
     numbers.append(os.environ.get("CIRCLE_PULL_REQUEST", "").rpartition("/")[2])
     return next(filter(str.isdecimal, numbers), None)
-
-
-def _git(folder: Path, *arguments: str) -> str | None:
-    """None without git, a repository or an answer."""
-    try:
-        done = subprocess.run(["git", "--no-optional-locks", "-C", folder, *arguments], capture_output=True)
-    except OSError:
-        return None
-    if b"safe.directory" in done.stderr:
-        print(f"No commit is recorded: git does not trust the owner of {folder}.", file=sys.stderr)
-    return None if done.returncode else os.fsdecode(done.stdout).strip() or None

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from tracker.document import Machine
+from tracker.measure.gpus import driver_version, gpu_name
 
 _NOISE = re.compile(r"\((r|tm)\)|@.*|\b(cpu|processor|nvidia|\d+-core)\b")
 
@@ -18,8 +19,7 @@ _NOISE = re.compile(r"\((r|tm)\)|@.*|\b(cpu|processor|nvidia|\d+-core)\b")
 def describe_machine(name: str | None = None, gpu: str | None = None) -> Machine:
     """`gpu` is the one that was measured; the default is the first that is visible."""
     cpu, cores = _cpu_model(), usable_cores()
-    first_gpu, driver = _gpu_and_driver()
-    gpu = gpu or first_gpu
+    gpu = gpu or gpu_name()
     words = _NOISE.sub(" ", cpu.lower()), f"{cores}c", _NOISE.sub(" ", (gpu or "").lower())
     return Machine(
         name=name or "-".join(re.findall(r"[a-z0-9]+", " ".join(words))),
@@ -27,7 +27,7 @@ def describe_machine(name: str | None = None, gpu: str | None = None) -> Machine
         cores=cores,
         memory_bytes=psutil.virtual_memory().total,
         gpu=gpu,
-        driver=driver,
+        driver=driver_version(),
         os=f"{platform.system()} {platform.release()}",
         load=round(os.getloadavg()[0], 2),
     )
@@ -74,21 +74,3 @@ def _cpu_model() -> str:
         if part := re.search(r"^CPU part\s*: *(.+)", info, re.MULTILINE):  # Arm gives only a number
             return f"{platform.machine()} {part[1]}"
     return platform.processor() or platform.machine()
-
-
-def _gpu_and_driver() -> tuple[str | None, str | None]:
-    import pynvml
-
-    gpu = driver = None
-    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
-    with suppress(pynvml.NVMLError):
-        pynvml.nvmlInit()
-        try:
-            driver = pynvml.nvmlSystemGetDriverVersion()
-            if first.isdecimal():
-                gpu = pynvml.nvmlDeviceGetName(pynvml.nvmlDeviceGetHandleByIndex(int(first)))
-            elif first:
-                gpu = pynvml.nvmlDeviceGetName(pynvml.nvmlDeviceGetHandleByUUID(first))
-        finally:
-            pynvml.nvmlShutdown()
-    return gpu, driver

@@ -7,13 +7,14 @@ from typing import Any, Self
 
 from packaging.version import Version
 
+from tracker import display
 from tracker.document import Environment, Machine, Result, Sample
 from tracker.errors import InputError, TrackerError, refusing_invalid
 from tracker.measure import environment as variables
 from tracker.measure.cases import Axes, Case, Offer, check_names, sweep
 from tracker.measure.eager import EagerSide
 from tracker.measure.events import of_kind, project_path, shortened, storable
-from tracker.measure.labels import repository_root
+from tracker.measure.git import repository_root
 from tracker.measure.lock import machine_lock
 from tracker.measure.machine import describe_machine
 from tracker.measure.options import DEFAULT_SAMPLES, Options
@@ -31,6 +32,10 @@ OLDEST_TORCH = (2, 1)
 _WITHOUT_GPUS = {"CUDA_VISIBLE_DEVICES": "", "TORCH_WARM_POOL": "0"}
 # No pool survives a fork. Each sample starts its own.
 _WITHOUT_POOLS = {COMPILE_THREADS: "1", "TORCH_WARM_POOL": "0"}
+
+
+class DeviceError(TrackerError):
+    """torch works, but not on the device that was asked for."""
 
 
 class Probe:
@@ -173,15 +178,15 @@ class Probe:
         self._eager = EagerSide(self._states, scratch / "reference", self.options.timeout)
         if self.device != "cpu":
             job = {"job": "name_gpu", "device": self.device}
-            self._gpu = _answer(self._states.run(job, PREPARATION_LIMIT_S), TrackerError, self.device)
+            self._gpu = _answer(self._states.run(job, PREPARATION_LIMIT_S), DeviceError, self.device)
 
     def _choose_device(self, gpus: int, cuda: str | None) -> str:
         wanted = self.options.device
         if wanted in ("auto", "cpu"):
             return "cuda" if gpus and wanted == "auto" else "cpu"
         if int(wanted.partition(":")[2] or 0) >= gpus:
-            sees = f"sees {gpus} GPU{'s' * (gpus != 1)}" if cuda or gpus else "is built without CUDA"
-            raise TrackerError(f"--device {wanted}: there is no such GPU; torch {self.torch} {sees}")
+            sees = f"sees {display.counted(gpus, 'GPU')}" if cuda or gpus else "is built without CUDA"
+            raise DeviceError(f"--device {wanted}: there is no such GPU; torch {self.torch} {sees}")
         return wanted
 
     def _describe(self, workload: Workload) -> Offer:

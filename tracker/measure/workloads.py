@@ -4,6 +4,7 @@ import ast
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ class Workload:
         return setup
 
 
+@cache
 def built_in_workloads() -> dict[str, Workload]:
     paths = sorted(Path(str(files("tracker.workloads"))).glob("[!_]*.py"))
     return {path.stem: Workload(path, built_in=True) for path in paths}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
 import functools
 import sys
 from typing import Any, ContextManager
@@ -86,7 +87,9 @@ def check_setup(backend: str | None, mode: str | None) -> None:
     """After the workload is imported, since it may register a backend."""
     backends = [EAGER_BACKEND, TORCHSCRIPT, *torch._dynamo.list_backends(exclude_tags=())]
     if backend and backend not in backends:
-        raise BadWorkloadError(f"there is no backend {backend!r}. There are: {', '.join(backends)}")
+        close = difflib.get_close_matches(backend, backends, n=3)
+        hint = f"Did you mean {' or '.join(close)}?" if close else f"There are: {', '.join(backends)}"
+        raise BadWorkloadError(f"there is no backend {backend!r}. {hint}")
     modes = list(torch._inductor.list_mode_options()) if mode else []
     if mode and mode not in modes:
         raise BadWorkloadError(f"there is no mode {mode!r}. There are: {', '.join(modes)}")

@@ -1,4 +1,4 @@
-"""Ways into code that is not ours: when a module is imported, and after a method is called."""
+"""Ways into code that is not ours: when a module is imported, and around a method's calls."""
 
 from __future__ import annotations
 
@@ -51,5 +51,17 @@ def after(owner: Any, name: str, callback: Callable[..., None]) -> None:
         result = original(*args, **kwargs)
         callback(*args)
         return result
+
+    setattr(owner, name, call)
+
+
+def before(owner: Any, name: str, callback: Callable[..., None]) -> None:
+    """Unlike `after`, it also sees the calls that fail."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        callback(*args)
+        return original(*args, **kwargs)
 
     setattr(owner, name, call)

@@ -7,17 +7,16 @@ Beside those of `capture` and `setup`, its events are `process` (before a proces
 from __future__ import annotations
 
 import atexit
-import functools
 import os
 import sys
 import time
-from typing import Any, Callable
+from typing import Any
 
 from . import capture
 from .compiling import backend_name, is_torch_itself
 from .events import event_writer
 from .facts import environment_facts
-from .hooks import after, when_imported
+from .hooks import after, before, when_imported
 from .recording import SCRIPT
 
 _CACHE_VARIABLES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
@@ -35,7 +34,7 @@ class Watcher:
         after(torch._TorchCompileInductorWrapper, "__init__", lambda it, *a: self._on_asked(it, None, *a))
         after(torch._TorchCompileWrapper, "__init__", self._on_asked)
         for backend_class in (torch._TorchCompileInductorWrapper, torch._TorchCompileWrapper):
-            _before(backend_class, "__call__", self._on_backend_call)
+            before(backend_class, "__call__", self._on_backend_call)
         when_imported("torch._dynamo", self._hook_dynamo)
 
     def emit(self, kind: str, **fields: Any) -> None:
@@ -50,9 +49,9 @@ class Watcher:
             self._broken = True
 
     def _hook_dynamo(self, dynamo: Any) -> None:
-        _before(dynamo.output_graph.OutputGraph, "call_user_compiler", self._on_graph)
+        before(dynamo.output_graph.OutputGraph, "call_user_compiler", self._on_graph)
         atexit.register(self._at_exit)
-        _before(sys, "excepthook", lambda kind, *_: self._emit_if_compiled("crash", type=kind.__name__))
+        before(sys, "excepthook", lambda kind, *_: self._emit_if_compiled("crash", type=kind.__name__))
 
     def _on_asked(self, wrapper: Any, backend: Any, mode: str | None = None, *_: Any) -> None:
         frame: Any = sys._getframe()
@@ -96,15 +95,3 @@ class Watcher:
     def _emit_if_compiled(self, kind: str, **fields: Any) -> None:
         if self._compiling_pid == os.getpid():
             self.emit(kind, **fields)
-
-
-def _before(owner: Any, name: str, callback: Callable[..., None]) -> None:
-    """Unlike `after`, it also sees the calls that fail."""
-    original = getattr(owner, name)
-
-    @functools.wraps(original)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        callback(*args)
-        return original(*args, **kwargs)
-
-    setattr(owner, name, call)

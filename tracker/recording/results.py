@@ -7,10 +7,10 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from tracker.compiles import compile_phases
 from tracker.document import UNKNOWN, Cache, Result, Sample, Status, pool_results
 from tracker.measure.events import Event, of_kind, read_events, sample_from_events
-from tracker.measure.labels import repository_root
-from tracker.metrics import compile_phases
+from tracker.measure.git import repository_root
 
 _OUT_OF_MEMORY = ("OutOfMemoryError", "MemoryError")
 _root_of = cache(repository_root)

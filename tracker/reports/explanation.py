@@ -63,6 +63,9 @@ def _growth_row(fit: Scaling | FunctionGrowth) -> list[str]:
         if isinstance(fit, Scaling)
         else (fit.name, "python_calls")
     )
+    measured = f"{format_value(metric, fit.values[-1])} at {fit.param}={fit.sizes[-1]:g}"
+    if fit.vague:
+        return [name, "too noisy to tell", ABSENT, ABSENT, measured, ABSENT]
     bounds = [math.exp(min(k, 700)) if fit.shape == "exponential" else k for k in (fit.low, fit.high)]
     least, most, likely = (
         format_value(metric, v) for v in (fit.estimate.low, fit.estimate.high, fit.estimate.value)
@@ -70,10 +73,10 @@ def _growth_row(fit: Scaling | FunctionGrowth) -> list[str]:
     spread = f" ({least} to {most})" if least != most else ""
     return [
         name,
-        fit.formula + " (too noisy to tell)" * fit.vague + " (exponential)" * (fit.shape == "exponential"),
+        fit.formula + " (exponential)" * (fit.shape == "exponential"),
         "{:.2f} to {:.2f}".format(*bounds) if fit.exponent else ABSENT,
         format_value(metric, fit.fixed) if fit.fixed and fit.fixed > fit.values[0] * _NEGLIGIBLE else ABSENT,
-        f"{format_value(metric, fit.values[-1])} at {fit.param}={fit.sizes[-1]:g}",
+        measured,
         f"about {likely}{spread} at {fit.param}={fit.estimate.size:g}",
     ]
 

@@ -3,9 +3,9 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from tracker.analysis.comparison_model import Comparison
-from tracker.display import case_label
+from tracker.display import case_label, one_line
 from tracker.document import CaseKey
-from tracker.reports.sections import describe_row, headline, one_line, title
+from tracker.reports.sections import describe_row, headline, title
 from tracker.reports.text import render_text
 
 

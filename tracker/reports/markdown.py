@@ -4,7 +4,8 @@ import html
 import re
 
 from tracker.analysis.comparison_model import Comparison
-from tracker.reports.sections import Section, headline, one_line, remarks, sections, sides, title
+from tracker.display import one_line
+from tracker.reports.sections import Section, headline, remarks, sections, sides, title
 
 # An underscore inside a word is no emphasis.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#]+(?= )")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tracker.analysis.payoff import LIBRARY, Payoff, StepTime, payoff_tables
-from tracker.display import ABSENT, case_label, format_params, format_value
+from tracker.display import ABSENT, case_label, format_param, format_value
 from tracker.document import Result
 from tracker.metrics import EAGER_BACKEND
 
@@ -28,7 +28,7 @@ def _way(payoff: Payoff) -> str:
     if payoff.impl == LIBRARY and not payoff.compiled:
         return LIBRARY
     backend = "none (eager)" if payoff.case.backend == EAGER_BACKEND else payoff.case.backend
-    impl = "" if payoff.impl is None else format_params({"": payoff.impl})[1:]
+    impl = "" if payoff.impl is None else format_param(payoff.impl)
     mode = "" if payoff.case.mode == "default" else payoff.case.mode
     return ", ".join(filter(None, [impl, backend, mode]))
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from tracker.analysis.comparison import name_cases
 from tracker.analysis.comparison_model import Comparison, Difference, Row
 from tracker.analysis.findings import SourceLine
-from tracker.display import ABSENT, case_label, format_change, format_value
+from tracker.display import ABSENT, case_label, counted, format_change, format_value
 from tracker.metrics import metric_named
 
 MOST_ROWS = 40
 MOST_FUNCTIONS = 10
 LONGEST_TEXT = 200
+_SETTING = 60  # two of them stand side by side
 ROW_HEADER = ("Verdict", "Case", "Metric", "Base", "Head", "Change", "Threshold")
 _GROWTH_HEADER = ("Base", "Head", "Change")
 
@@ -39,10 +40,10 @@ def headline(comparison: Comparison) -> str:
     """The row that decided the verdict, in a sentence."""
     alike = [row for row in comparison.rows if row.verdict == comparison.verdict]
     if comparison.verdict == "unchanged":
-        return f"Nothing moved past its threshold in {_counted(comparison.compared, 'case')}."
+        return f"Nothing moved past its threshold in {counted(comparison.compared, 'case')}."
     if not alike:
         return "No case has a result to judge on both sides."
-    more = f", and {_counted(len(alike) - 1, 'more row')}" if len(alike) > 1 else ""
+    more = f", and {counted(len(alike) - 1, 'more row')}" if len(alike) > 1 else ""
     return f"{describe_row(alike[0])}{more}."
 
 
@@ -78,7 +79,7 @@ def sections(comparison: Comparison) -> list[Section]:
     unchanged = [row for row in comparison.rows if row.verdict == "unchanged"]
     tables = [
         _rows("", changed),
-        _rows(_counted(len(unchanged), "unchanged row"), unchanged, folded=True),
+        _rows(counted(len(unchanged), "unchanged row"), unchanged, folded=True),
         _findings("New graph breaks", comparison.graph_breaks),
         _findings("New recompiles", comparison.recompiles),
         _phases(comparison),
@@ -86,11 +87,6 @@ def sections(comparison: Comparison) -> list[Section]:
         _config(comparison.config),
     ]
     return [table for table in tables if table.rows]
-
-
-def one_line(text: str) -> str:
-    """Without the control characters that would steer a terminal or that XML forbids."""
-    return "".join(char if char.isprintable() else " " for char in text).strip()
 
 
 def _rows(heading: str, rows: Sequence[Row], folded: bool = False) -> Section:
@@ -139,7 +135,9 @@ def _functions(comparison: Comparison) -> Section:
 
 
 def _config(differences: Sequence[Difference]) -> Section:
-    cells = [[_short(d.name), _short(d.base), _short(d.head)] for d in differences[:MOST_ROWS]]
+    cells = [
+        [_short(d.name), _short(d.base, _SETTING), _short(d.head, _SETTING)] for d in differences[:MOST_ROWS]
+    ]
     omitted = len(differences) - len(cells)
     return Section("Config that differs", ("Setting", "Base", "Head"), cells, [0, 1, 2], omitted=omitted)
 
@@ -149,10 +147,6 @@ def _growth(metric: str, base: float, head: float) -> list[str]:
     return [format_value(metric, base), format_value(metric, head), change]
 
 
-def _short(text: str | None) -> str:
+def _short(text: str | None, most: int = LONGEST_TEXT) -> str:
     line = ABSENT if text is None else text.strip().partition("\n")[0]
-    return line if len(line) <= LONGEST_TEXT else line[: LONGEST_TEXT - 1] + "\N{HORIZONTAL ELLIPSIS}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return line if len(line) <= most else line[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"

@@ -1,9 +1,9 @@
-"""A comparison as plain text. A row stays on one line, so that names can be copied and searched for."""
-
-from rich.cells import cell_len
+"""A comparison as plain text."""
 
 from tracker.analysis.comparison_model import Comparison
-from tracker.reports.sections import Section, headline, one_line, remarks, sections, sides, title
+from tracker.display import one_line
+from tracker.reports.columns import aligned
+from tracker.reports.sections import Section, headline, remarks, sections, sides, title
 
 
 def render_text(comparison: Comparison) -> str:
@@ -16,12 +16,6 @@ def render_section(section: Section) -> str:
     if section.folded:
         return f"{section.title} (--json lists every row)"
     rows = [[one_line(cell) for cell in row] for row in (section.header, *section.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def padded(column: int, cell: str) -> str:
-        padding = " " * (widths[column] - cell_len(cell))
-        return padding + cell if column in section.numbers else cell + padding
-
-    lines = [("  " + "  ".join(padded(*cell) for cell in enumerate(row))).rstrip() for row in rows]
+    lines = [f"  {line}" for line in aligned(rows, section.numbers)]
     more = section.omitted and f"  and {section.omitted:,} more"
     return "\n".join(line for line in (section.title, *lines, more) if line)

@@ -35,11 +35,6 @@ def link(request: Request, path: str) -> str:
     return f"{request.scope.get('root_path', '')}{path}"
 
 
-# FastAPI would hand a plain function to a thread.
-async def _settings(request: Request) -> Settings:
-    return settings_of(request)
-
-
 async def _backend(request: Request) -> LocalBackend:
     return backend_of(request)
 
@@ -57,7 +52,6 @@ async def _viewer(request: Request) -> Viewer:
     return viewer_of(request)
 
 
-SettingsDep = Annotated[Settings, Depends(_settings)]
 BackendDep = Annotated[LocalBackend, Depends(_backend)]
 DatabaseDep = Annotated[Database, Depends(_database)]
 ThresholdsDep = Annotated[Thresholds, Depends(_thresholds)]

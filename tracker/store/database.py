@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
@@ -40,7 +41,7 @@ class Database:
 
     def __init__(self, url: str) -> None:
         parsed = parse_url(url)
-        self.name = parsed.set(query={}).render_as_string(hide_password=True)
+        self.name = shown_url(parsed)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         self._engine = _sqlite_engine(parsed) if self.is_sqlite else _postgres_engine(parsed)
         self._writer = threading.Lock()
@@ -114,13 +115,21 @@ def parse_url(url: str) -> URL:
         raise InputError(usage) from None
     backend = parsed.get_backend_name()
     if backend in ("postgres", "postgresql"):
-        return parsed.set(drivername="postgresql+psycopg")
+        # psycopg would wait over two minutes for a host that does not answer.
+        return parsed.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **parsed.query})
     if backend != "sqlite" or parsed.host or parsed.database in (None, "", ":memory:"):
         raise InputError(usage)
     return parsed
 
 
+def shown_url(url: URL) -> str:
+    """As the user wrote it, less what may be secret."""
+    return url.set(drivername=url.get_backend_name(), query={}).render_as_string(hide_password=True)
+
+
 def _sqlite_engine(url: URL) -> Engine:
+    if not (folder := Path(url.database or "").parent).is_dir():
+        raise TrackerError(f"cannot use the database {shown_url(url)}: there is no folder {folder}")
     # With no isolation level, sqlite3 leaves BEGIN to us, so that reads and DDL are in transactions too.
     engine = create_engine(
         url,
@@ -146,18 +155,11 @@ def _sqlite_engine(url: URL) -> Engine:
 
 
 def _postgres_engine(url: URL) -> Engine:
-    # psycopg would wait over two minutes for a host that does not answer.
-    url = url.set(query={"connect_timeout": "10", **url.query})
-    try:
-        return create_engine(
-            url,
-            isolation_level="READ COMMITTED",  # so that a writer sees what was written while it waited
-            pool_size=10,
-            max_overflow=10,
-            pool_pre_ping=True,
-            pool_use_lifo=True,
-        )
-    except ImportError:
-        raise TrackerError(
-            "PostgreSQL needs its driver: install compile-tracker with the extra [postgres]"
-        ) from None
+    return create_engine(
+        url,
+        isolation_level="READ COMMITTED",  # so that a writer sees what was written while it waited
+        pool_size=10,
+        max_overflow=10,
+        pool_pre_ping=True,
+        pool_use_lifo=True,
+    )

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Connection, Row, bindparam, delete, insert, select, type_coerce
 
-from tracker.document import CaseKey, Order, Run
+from tracker.document import FAILURES, CaseKey, Order, Run
 from tracker.errors import ConflictError, InputError, NotFoundError
 from tracker.listings import Page, RunFilter, RunSummary
 from tracker.store import documents, indexing, ordering
@@ -106,7 +106,7 @@ def run_columns(connection: Connection, run: Run) -> dict[str, Any]:
         "dirty": bool(run.commit and run.commit.dirty),
         "workloads": sorted({result.workload for result in cases}),
         "case_count": len(cases),
-        "failed_case_count": sum(result.status not in ("ok", "skipped") for result in cases),
+        "failed_case_count": sum(result.status in FAILURES for result in cases),
         "outline": documents.pack_outline(run),
     }
 

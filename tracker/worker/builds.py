@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from tracker.errors import InputError, TrackerError
 from tracker.measure.environment import activation, process_environment
-from tracker.measure.labels import read_commit, repository_root
+from tracker.measure.git import read_commit, repository_root
 from tracker.measure.scratch import MARK, scratch_folder
 from tracker.worker.sweeps import Sweep
 

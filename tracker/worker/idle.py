@@ -1,13 +1,10 @@
 """Waits until nothing else uses the GPU or loads the CPU, and tells which samples were disturbed anyway."""
 
-import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
-
-import pynvml
 
 from tracker.document import Sample
+from tracker.measure.gpus import gpu_is_used
 from tracker.measure.machine import LoadMeter, usable_cores
 from tracker.worker.settings import WorkerSettings
 
@@ -55,25 +52,3 @@ class IdleWatch:
         meter = LoadMeter()
         self._sleep(_LOOK_S)
         return "other processes keep the CPU busy" if meter.read() > self._max_load else None
-
-
-def gpu_is_used(device: str) -> bool:
-    """False for the CPU, and where the driver does not tell."""
-    if not device.startswith("cuda"):
-        return False
-    index = device.partition(":")[2] or "0"
-    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
-        index = visible.split(",")[int(index)].strip()
-    with suppress(pynvml.NVMLError):
-        pynvml.nvmlInit()
-        try:
-            by_index = index.isdecimal()
-            gpu = (
-                pynvml.nvmlDeviceGetHandleByIndex(int(index))
-                if by_index
-                else pynvml.nvmlDeviceGetHandleByUUID(index)
-            )
-            return bool(pynvml.nvmlDeviceGetComputeRunningProcesses(gpu))
-        finally:
-            pynvml.nvmlShutdown()
-    return False

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from dbos import DBOS
 
+from tracker.display import case_label
+from tracker.document import FAILURES
 from tracker.errors import InputError, TrackerError
 from tracker.measure.events import shortened
 from tracker.measure.lock import machine_lock
@@ -32,6 +34,7 @@ class JobRunner:
     def __init__(self, job_id: str, spec: JobSpec, courier: Courier, turns: Turns) -> None:
         self._id, self._spec, self._courier, self._turns = job_id, spec, courier, turns
         self._doing: str | None = None
+        self._label = f"{job_id} ({spec.request.schedule or ', '.join(spec.request.workloads)})"
 
     def run(self, task: str | None) -> None:
         """A job that fails ends like any other, with an `error` among its attributes."""
@@ -47,7 +50,7 @@ class JobRunner:
                 raise Interrupted from None
             expected = isinstance(error, TrackerError | OSError)
             cause = shortened(str(error) if expected else repr(error), LONGEST_TEXT)
-            _log.error("Job %s failed: %s", self._id, cause, exc_info=not expected)
+            _log.error("Job %s failed: %s", self._label, cause, exc_info=not expected)
             self._report(error=cause, doing=None)
         finally:
             self._courier.news.set()
@@ -79,6 +82,7 @@ class JobRunner:
             if self._turns.stopping.wait(_POLL_S):
                 raise Interrupted
         with self._turns.take(self._id), machine_lock():
+            self._turns.check()  # the wait for the lock cannot be interrupted
             yield
 
     def _measure_sweep(self, sweep: Sweep, plan: Plan | None) -> None:
@@ -95,7 +99,7 @@ class JobRunner:
                 planned = self._step("plan", lambda: measurer.plan().model_dump_json())
                 if self._measure(measurer, Plan.model_validate_json(planned)):
                     return
-                _log.info("Job %s: the build has changed, so the sweep begins again.", self._id)
+                _log.info("Job %s: the build has changed, so the sweep begins again.", self._label)
         raise TrackerError(f"the build changed under the sweep {_MOST_BUILDS} times, so nothing was stored")
 
     def _measure(self, measurer: Measurer, plan: Plan) -> bool:
@@ -119,9 +123,12 @@ class JobRunner:
         """It needs no step: done again, it makes the same run, which is stored once."""
         run = plan.assemble(self._id, parts)
         self._courier.outbox.put(run, Parcel(spec=self._spec, plan=plan))
-        failed = sum(result.status not in ("ok", "skipped") for result in run.results)
+        failed = [result for result in run.results if result.status in FAILURES]
+        for result in failed:
+            cause = shortened(result.status_message, LONGEST_TEXT)
+            _log.warning("Job %s: %s: %s: %s", self._label, case_label(result.key), result.status, cause)
         loaded = sum(sample.under_load for result in run.results for sample in result.samples)
-        counts = {"Cases that failed": failed, "Samples under load": loaded}
+        counts = {"Cases that failed": len(failed), "Samples under load": loaded}
         remarks = ". ".join(f"{what}: {count}" for what, count in counts.items() if count)
         self._report(run=run.id, cases_done=len(parts), doing=remarks or None)
         self._courier.report()  # now, so that a confirmation is queued before the next job begins
@@ -150,7 +157,7 @@ class JobRunner:
         self._turns.check()
         if doing != self._doing:
             self._doing = doing
-            _log.info("Job %s: %s", self._id, doing)
+            _log.info("Job %s: %s", self._label, doing)
             self._report(doing=shortened(doing, LONGEST_TEXT))
 
     def _report(self, **fields: Any) -> None:

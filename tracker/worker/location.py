@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import URL
 
 from tracker.errors import InputError
-from tracker.store.database import parse_url
+from tracker.store.database import parse_url, shown_url
 
 DEFAULT_QUEUE = "sqlite:///ctrack-queue.db"
 
@@ -18,12 +18,11 @@ class QueueLocation:
 
     @property
     def url(self) -> str:
-        query = self.parsed.query if self.file else {"connect_timeout": "10", **self.parsed.query}
-        return self.parsed.set(query=query).render_as_string(hide_password=False)
+        return self.parsed.render_as_string(hide_password=False)
 
     @property
     def name(self) -> str:
-        return self.parsed.set(query={}).render_as_string(hide_password=True)
+        return shown_url(self.parsed)
 
     @property
     def file(self) -> Path | None:

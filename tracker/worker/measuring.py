@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from tracker.display import format_params
 from tracker.document import Result
 from tracker.measure.cases import Case
-from tracker.measure.labels import default_track, read_commit, read_labels
+from tracker.measure.git import read_commit
+from tracker.measure.labels import default_track, read_labels
 from tracker.measure.probe import Probe
 from tracker.measure.sweep import case_samples
 from tracker.worker.builds import build_stamp, prepare
@@ -93,7 +94,7 @@ class Measurer:
             if not sample.counted:  # load does not change a count
                 self._idle.mark(sample, probe.device)
             if len(samples) < self._options.samples:
-                self._idle.wait(probe.device, self._say, label)
+                self._idle.wait(probe.device, self._say, f"{label}, sample {len(samples) + 1}")
         return probe.result(case, samples) if self._is_on_disk(plan) else None
 
     def _is_on_disk(self, plan: Plan) -> bool:

@@ -1,14 +1,14 @@
 """The words of notifications, as plain text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from tracker.alert_causes import explain_alert
 from tracker.alert_listings import Alert, Change, Place
-from tracker.analysis.comparison_model import Comparison
 from tracker.display import case_label, format_change, format_value
 from tracker.experiments.confirmation import doubted_cases
 from tracker.metrics import STATUS, metric_named
+from tracker.reports.causes import leading_causes
 from tracker.store.database import Database
 from tracker.thresholds import Thresholds
 from tracker.worker_listings import Notification, ScheduleReport, Worker
@@ -26,7 +26,8 @@ def about_alert(database: Database, thresholds: Thresholds, alert: Alert, key: s
         lines.append("Measured again, and it is still slower.")
     elif doubted_cases(alert):
         lines.append("No worker has measured it again.")
-    lines += _causes(explain_alert(database, thresholds, alert))
+    for cause in leading_causes(explain_alert(database, thresholds, alert)):
+        lines.append(": ".join(filter(None, [cause.title, cause.subject, cause.detail])))
     if others := [_change(change) for change in alert.changes[1:]]:
         lines += ["Also:", *_shortened(others, _MOST_LINES // 2)]
     return brief(alert, key).model_copy(update={"body": "\n".join(map(_one_line, lines))})
@@ -79,22 +80,6 @@ def _place(bad: Place, good: Place | None) -> str:
     if bad.torch and good and good.torch != bad.torch:
         return f"torch {bad.torch}, after {good.torch}"
     return f"the run of {_when(bad.time)}" if bad.time else "a deleted run"
-
-
-def _causes(comparison: Comparison | None) -> Iterator[str]:
-    if comparison is None or comparison.verdict not in ("regression", "warning"):
-        return
-    if note := comparison.rows[0].note:
-        yield f"Cause: {note}"
-    for title, found in (("graph break", comparison.graph_breaks), ("recompile", comparison.recompiles)):
-        for source in found[:1]:
-            yield f"New {title}: {source.place}: {source.reasons[0]}"
-    for phase in comparison.phases[:1]:
-        if phase.head > phase.base:
-            before, after = (format_value(phase.name, value) for value in (phase.base, phase.head))
-            yield f"Phase that grew most: {metric_named(phase.name).label}, from {before} to {after}"
-    for function in comparison.functions[:1]:
-        yield f"Likeliest function: {function.name}, from {function.base:,} to {function.head:,} calls"
 
 
 def _shortened(lines: Sequence[str], most: int) -> list[str]:

@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tracker.document import Commit, Environment, Machine, Order, Result, Run, Time, parse_run
+from tracker.document import Commit, Environment, Machine, Order, Result, Run, parse_run
+from tracker.fields import Time
 from tracker.worker_listings import Suspect
 
 

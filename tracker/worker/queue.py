@@ -151,10 +151,6 @@ class JobQueue:
         except (SQLAlchemyError, dbos_errors.DBOSException) as error:
             cause = without_credentials(str(getattr(error, "orig", error))).partition("\n")[0]
             raise TrackerError(f"cannot use the queue {self.name}: {cause}") from error
-        except ImportError:
-            raise TrackerError(
-                "PostgreSQL needs its driver: install compile-tracker with the extra [postgres]"
-            ) from None
 
 
 def _job(status: WorkflowStatus) -> Job:

@@ -18,8 +18,9 @@ from pydantic import (
     model_validator,
 )
 
-from tracker.document import Name, Order
+from tracker.document import Order
 from tracker.errors import InputError
+from tracker.fields import Name
 from tracker.measure.options import DEFAULT_SAMPLES, DEFAULT_TIMEOUT_S, CacheState, Options, WarmUp
 from tracker.thresholds import Thresholds
 from tracker.worker.notifier import NotificationsSection

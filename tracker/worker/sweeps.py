@@ -10,7 +10,7 @@ from tracker.config import DEFAULT_CONFIG, read_config
 from tracker.errors import InputError
 from tracker.measure.cases import Offer, check_names, sweep
 from tracker.measure.environment import find_interpreter
-from tracker.measure.labels import repository_root
+from tracker.measure.git import repository_root
 from tracker.measure.options import Options
 from tracker.measure.workloads import Workload, built_in_workloads, find_workload, summarise
 from tracker.worker.settings import Configuration, EnvironmentSettings, SweepSettings

@@ -34,8 +34,8 @@ def bisect(
     Give interpreters in order, from the good one to the bad one.
     """
     from tracker.cli.experimenting import set_up
+    from tracker.display import one_line
     from tracker.experiments.bisect import bisect_commits, bisect_interpreters
-    from tracker.reports.sections import one_line
 
     pythons = pythons or []
     of_commits = (good, bad, build) != (None, None, None)

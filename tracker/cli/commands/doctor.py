@@ -20,7 +20,7 @@ def doctor(
     """Check the set-up, with a real compile."""
     from itertools import chain
 
-    from tracker.cli.columns import printable
+    from tracker.display import printable
     from tracker.measure.checks import check_environment, check_host
 
     failed = []

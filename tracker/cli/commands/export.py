@@ -18,6 +18,7 @@ Format = Annotated[
 def export(format: Format = "jsonl", db: options.Db = None, server: options.Server = None) -> None:
     """Print every run, then the alerts' triage."""
     from tracker.backend import open_backend
+    from tracker.display import counted
     from tracker.export import write_csv, write_jsonl
 
     with open_backend(db, server) as backend:
@@ -27,4 +28,4 @@ def export(format: Format = "jsonl", db: options.Db = None, server: options.Serv
         else:
             count = write_jsonl(backend, sys.stdout.buffer)
             sys.stdout.flush()
-        print(f"Exported {count:,} run{'s' * (count != 1)} from {backend.name}.", file=sys.stderr)
+        print(f"Exported {counted(count, 'run')} from {backend.name}.", file=sys.stderr)

@@ -39,7 +39,7 @@ def record(
 
     from tracker.cli.recording import record_command
     from tracker.measure.labels import read_labels
-    from tracker.recording.session import Recording
+    from tracker.recording.recorder import Recording
 
     labels = partial(
         read_labels,

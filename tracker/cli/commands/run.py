@@ -59,14 +59,13 @@ def run(
 @app.command()
 def workloads() -> None:
     """List the built-in workloads, with their params."""
-    from tracker.display import format_params
+    from tracker.display import format_axes, format_params
     from tracker.measure.workloads import built_in_workloads, summarise
 
     for name, workload in built_in_workloads().items():
         summary = summarise(workload)
         print(f"{name}\n  {summary['purpose']}")
         for grid in filter(None, summary["grids"]):
-            axes = {n: ",".join(format_params({"": v})[1:] for v in values) for n, values in grid.items()}
-            print(f"  sweep:    {format_params(axes)}")
+            print(f"  sweep:    {format_axes(grid)}")
         if summary["defaults"]:
             print(f"  defaults: {format_params(summary['defaults'])}")

@@ -31,8 +31,8 @@ def runs(
     from itertools import islice
 
     from tracker.backend import all_runs, open_backend
-    from tracker.cli.columns import print_columns
     from tracker.listings import RunFilter, checked
+    from tracker.reports.columns import print_columns
 
     wanted = checked(RunFilter, track=track, machine=machine, environment=environment)
     with open_backend(db, server) as backend:
@@ -78,12 +78,13 @@ def rename(
 ) -> None:
     """Rename a workload or a machine, and keep its history."""
     from tracker.backend import open_backend
+    from tracker.display import counted
     from tracker.listings import Renaming, checked
 
     renaming = checked(Renaming, kind=kind, old=old, new=new)
     with open_backend(db, server) as backend:
         count = backend.rename(renaming)
-    print(f"Renamed the {kind} {old!r} to {new!r} in {count:,} run{'s' * (count != 1)}.")
+    print(f"Renamed the {kind} {old!r} to {new!r} in {counted(count, 'run')}.")
 
 
 def _cells(run: "RunSummary") -> list[str]:

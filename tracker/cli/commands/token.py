@@ -38,7 +38,7 @@ def create(
 @token.command("list")
 def list_tokens(db: options.Db = None) -> None:
     """List the tokens' names."""
-    from tracker.cli.columns import print_columns
+    from tracker.reports.columns import print_columns
     from tracker.store import tokens
 
     with _open(db) as database:
@@ -65,11 +65,12 @@ def revoke(name: TokenName, db: options.Db = None) -> None:
 @token.command()
 def sign_out_all(db: options.Db = None) -> None:
     """Sign out every browser, and end unused sign-in links. Tokens stay."""
+    from tracker.display import counted
     from tracker.store import tokens
 
     with _open(db) as database:
         count = tokens.sign_out_all(database)
-    print(f"Signed out {count} browser{'s' * (count != 1)}.")
+    print(f"Signed out {counted(count, 'browser')}.")
 
 
 def _open(db: str | None) -> closing[Database]:

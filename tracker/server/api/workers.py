@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Request
 
-from tracker.document import RunId
+from tracker.fields import RunId
 from tracker.listings import Page, Paging
 from tracker.store.tables import microseconds
 from tracker.worker.fleet import Fleet

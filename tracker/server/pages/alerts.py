@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from tracker.alert_listings import AlertFilter, Severity, State
-from tracker.document import Name
+from tracker.fields import Name
 from tracker.server.dependencies import DatabaseDep, ThresholdsDep
 from tracker.server.pages.rendering import render
 from tracker.server.pages.stories import tell

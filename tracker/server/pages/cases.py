@@ -5,14 +5,13 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from tracker.analysis.payoff import IMPL, LIBRARY
+from tracker.analysis.payoff import IMPL, meant_to_be_eager
 from tracker.display import case_label
 from tracker.document import CaseKey
 from tracker.listings import RunSummary
-from tracker.metrics import EAGER_BACKEND, METRICS, metric_named
+from tracker.metrics import METRICS, TORCHSCRIPT, metric_named
 from tracker.server.pages.views import query_string
 
-NOTHING_COMPILED = "nothing compiled"
 BASELINE = "baseline"
 # What a workload is known by: the first of these that it has.
 HEADLINE_METRICS = ("compile_time_s", "compilation_latency", "compile_time_instruction_count")
@@ -22,7 +21,7 @@ _COLOURS, _DASHES = 8, 3
 
 def is_baseline(case: CaseKey) -> bool:
     """It is there to be compared with, and is not meant to call on torch.compile."""
-    return case.backend in (EAGER_BACKEND, "torchscript") or json.loads(case.params).get(IMPL) == LIBRARY
+    return case.backend == TORCHSCRIPT or meant_to_be_eager(case.backend, json.loads(case.params).get(IMPL))
 
 
 def value_order(value: Any) -> tuple[float, str]:

@@ -9,8 +9,9 @@ from fastapi import APIRouter, Request, Response
 
 from tracker.analysis.comparison_model import Comparison, Row, Side
 from tracker.comparing import compare_named
-from tracker.document import CaseKey, Name, Result, Run, pool_results
+from tracker.document import CaseKey, Result, Run, pool_results
 from tracker.errors import NotFoundError
+from tracker.fields import Name
 from tracker.listings import RunFilter
 from tracker.local import LocalBackend
 from tracker.metrics import PHASES

@@ -14,7 +14,7 @@ from tracker.server.pages.cases import HEADLINE_METRICS
 from tracker.server.pages.groups import alerted_first, choose_groups, worst_open_alerts
 from tracker.server.pages.rendering import render
 from tracker.server.pages.scaling import SWEEPS_A_PAGE, latest_sweeps
-from tracker.server.pages.standings import RECENT_POINTS, failures, standings
+from tracker.server.pages.standings import failures, standings
 from tracker.server.pages.stories import tell
 from tracker.server.pages.views import PageNumber, Slice, View
 from tracker.store import alerts, catalog, runs
@@ -55,7 +55,6 @@ def overview(request: Request, database: DatabaseDep, thresholds: ThresholdsDep)
         failures=list(failures(groups, statuses)),
         standings=shown,
         points=max((len(standing.curve.values) for standing in shown), default=0),
-        recent_points=RECENT_POINTS,
         part=part,
         sweep=_latest_sweep(database, groups, statuses),
     )

@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from tracker import display
-from tracker.metrics import PHASES, STATUS, metric_named
+from tracker.reports.causes import leading_causes
 from tracker.server.dependencies import viewer_of
 from tracker.server.pages.cases import trend_path
 from tracker.server.pages.repositories import commits_url
@@ -31,14 +31,11 @@ NAVIGATION = (
 _AGES = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
 
 
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'s' * (number != 1)}"
-
-
 def ago(time: datetime) -> str:
     seconds = (datetime.now(UTC) - time).total_seconds()
     return next(
-        (f"{counted(seconds // size, unit)} ago" for size, unit in _AGES if seconds >= size), "just now"
+        (f"{display.counted(seconds // size, unit)} ago" for size, unit in _AGES if seconds >= size),
+        "just now",
     )
 
 
@@ -57,8 +54,8 @@ templates = Environment(
 )
 templates.filters |= {
     "ago": ago,
-    "counted": counted,
-    "label": lambda metric: "Status" if metric == STATUS else metric_named(metric).label,
+    "counted": display.counted,
+    "label": display.metric_label,
     "script_json": script_json,
     "value": lambda value, metric="": display.format_value(metric, value),
     "when": lambda time: f"{time.isoformat(' ', 'minutes')[:16]} UTC",
@@ -66,10 +63,10 @@ templates.filters |= {
 templates.globals |= {
     "ABSENT": display.ABSENT,
     "NAVIGATION": NAVIGATION,
-    "PHASES": PHASES,
     "case_label": display.case_label,
     "change": display.format_change,
     "commits_url": commits_url,
+    "leading_causes": leading_causes,
     "query": query_string,
     "static_url": static_url,
     "trend_path": trend_path,

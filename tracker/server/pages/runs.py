@@ -8,7 +8,8 @@ from pydantic import Field
 
 from tracker.alert_listings import AlertFilter
 from tracker.analysis.findings import findings_of, group_findings
-from tracker.document import Name, Run
+from tracker.document import Run
+from tracker.fields import Name
 from tracker.listings import RunFilter
 from tracker.metrics import PHASES
 from tracker.reports.payoffs import payoff_table

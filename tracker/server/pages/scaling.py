@@ -8,7 +8,8 @@ from fastapi import APIRouter, Request, Response
 
 from tracker.analysis.explanation import costliest_sweeps
 from tracker.analysis.scaling import SCALED_METRICS, FunctionGrowth, Sweep, find_sweeps, function_growth
-from tracker.document import Name, Run
+from tracker.document import Run
+from tracker.fields import Name
 from tracker.listings import RunFilter
 from tracker.metrics import PHASES, STATUS
 from tracker.server.dependencies import DatabaseDep

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from tracker.alert_listings import Alert
-from tracker.document import STATUSES, CaseKey
+from tracker.document import FAILURES, STATUSES, CaseKey
 from tracker.metrics import STATUS
 from tracker.server.pages.cases import case_order, short_labels
 from tracker.server.pages.groups import alert_of, headline_metric
@@ -50,7 +50,7 @@ def failures(groups: Collection[Group], statuses: Mapping[int, Latest]) -> Itera
         failing = {
             case: Failure(group, case, status, point.run)
             for case, point in current_cases(group, statuses).items()
-            if (status := STATUSES[int(point.value)]) not in ("ok", "skipped")
+            if (status := STATUSES[int(point.value)]) in FAILURES
         }
         yield from (failing[case] for case in sorted(failing, key=case_order))
 

@@ -1,18 +1,18 @@
 """One case of one run, as the Run and Compare pages show it."""
 
-import json
 import shlex
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib.resources import files
+from functools import cached_property
 from statistics import median
 from typing import Any, NamedTuple
 
-from tracker.analysis.payoff import nothing_compiled
-from tracker.display import format_value
+from tracker.analysis.payoff import NOTHING_COMPILED, nothing_compiled
+from tracker.compiles import compile_failed, compile_kind, compile_phases
+from tracker.display import format_params, format_value
 from tracker.document import UNKNOWN, Result, Sample, values_by_metric
-from tracker.metrics import METRICS, PHASES, compile_failed, compile_kind, compile_phases
-from tracker.server.pages.cases import BASELINE, NOTHING_COMPILED, is_baseline
+from tracker.measure.workloads import built_in_workloads
+from tracker.metrics import METRICS, PHASES
+from tracker.server.pages.cases import BASELINE, is_baseline
 
 MOST_COMPILES = 30
 
@@ -119,23 +119,18 @@ def reproduce_command(result: Result) -> str | None:
     """None for what was imported or recorded, since no workload file stands behind that."""
     if result.source and result.source_hash:
         words = ["./" * result.source.startswith("-") + result.source]
-    elif result.workload in _built_in() and result.cache != UNKNOWN:
+    elif result.workload in built_in_workloads() and result.cache != UNKNOWN:
         words = [result.workload]
     else:
         return None
     for name, value in (result.params | result.all_params).items():
-        words += ["-p", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
+        words += ["-p", format_params({name: value})]
     options = {"device": result.device, "backend": result.backend, "mode": result.mode, "cache": result.cache}
     for option, value in options.items():
         # With several backends in one workload, the label is no backend's name.
         if value not in (UNKNOWN, "default") and "+" not in value:
             words += [f"--{option}", value]
     return shlex.join(["ctrack", "run", *words])
-
-
-@cache
-def _built_in() -> set[str]:
-    return {file.name.removesuffix(".py") for file in files("tracker.workloads").iterdir()}
 
 
 def _compile_row(record: dict[str, Any]) -> CompileRow:

@@ -6,9 +6,10 @@ from itertools import pairwise
 from typing import Any
 
 from tracker.alert_listings import Change
+from tracker.analysis.payoff import NOTHING_COMPILED
 from tracker.display import format_change, format_value
 from tracker.document import STATUSES, CaseKey
-from tracker.server.pages.cases import NOTHING_COMPILED, Style, is_baseline
+from tracker.server.pages.cases import Style, is_baseline
 from tracker.server.pages.thinning import MOST_POINTS, thin
 from tracker.store.history import Place, Readings
 

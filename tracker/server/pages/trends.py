@@ -9,7 +9,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from tracker.display import format_params
-from tracker.document import CaseKey, Name
+from tracker.document import CaseKey
+from tracker.fields import Name
 from tracker.metrics import STATUS
 from tracker.server.dependencies import DatabaseDep
 from tracker.server.pages.cases import HEADLINE_METRICS, case_order, metric_choices, value_order

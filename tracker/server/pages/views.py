@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 from fastapi import Request
 from pydantic import BaseModel, Field, StringConstraints
 
-from tracker.document import Name
 from tracker.errors import refusing_invalid
+from tracker.fields import Name
 
 PageNumber = Annotated[int, Field(ge=1, le=1_000_000)]
 Names = Annotated[list[Name], Field(max_length=200)]

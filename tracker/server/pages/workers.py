@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from fastapi import APIRouter, Request, Response
 
-from tracker.display import format_params
+from tracker.display import format_axes, format_params
 from tracker.errors import TrackerError
 from tracker.server.api.workers import FleetDep
 from tracker.server.pages.rendering import render
@@ -51,8 +51,5 @@ def _replaced(job: Job) -> str:
     """What the request says besides its schedule or workloads."""
     request = job.request
     words = request.workloads if request.schedule else []
-    axes = {
-        name: ",".join(format_params({"": v})[1:] for v in values) for name, values in request.params.items()
-    }
     others = request.model_dump(include={"environment", "track", "samples"}, exclude_none=True)
-    return " ".join([*words, format_params(axes), format_params(others)]).strip()
+    return " ".join([*words, format_axes(request.params), format_params(others)]).strip()

@@ -12,7 +12,8 @@ from pathlib import Path
 from tracker.analysis.crowding import mark_if_starved
 from tracker.document import Run
 from tracker.measure.environment import activation, describe_environment, process_environment
-from tracker.measure.labels import Labels, repository_root
+from tracker.measure.git import repository_root
+from tracker.measure.labels import Labels
 from tracker.measure.scratch import scratch_folder
 from tracker.probe.recording import CACHES, EVENTS
 from tracker.recording.child import Child
