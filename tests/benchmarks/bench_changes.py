@@ -2,18 +2,21 @@
 
 import json
 import os
+import random
 import statistics
-import tempfile
 import time
+import timeit
 import tracemalloc
 from collections import Counter
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
 from tests.analysing import analyse_stale
 from tests.benchmarks import history
+from tests.benchmarks.databases import each_database
 from tests.benchmarks.figures import report
 from tests.serving import serving
 from tracker.alert_listings import AlertFilter
@@ -32,9 +35,21 @@ SHORT, LONG = 600, 3000
 
 def main():
     labelled_series()
-    with tempfile.TemporaryDirectory() as folder:
-        planted_steps(folder)
-        long_history(f"sqlite:///{folder}/long.db")
+    in_python()
+    for kind, new_database in each_database():
+        print(f"  {kind}")
+        planted_steps(new_database())
+        long_history(new_database())
+
+
+def in_python():
+    noise = random.Random(0)
+    values = [noise.gauss(10 + index // 5000, 0.2) for index in range(100_000)]
+    seconds = {}
+    for count in (150, 10_000, len(values)):
+        seconds[count] = min(timeit.repeat(partial(find_changes, values[:count]), number=1, repeat=5))
+        report(f"find_changes on {count:,} values", 1000 * seconds[count], "ms")
+    report("... a value's share, against 10,000", seconds[100_000] / seconds[10_000] / 10, "x", at_most=1.3)
 
 
 def labelled_series():
@@ -89,7 +104,7 @@ def _report_accuracy(how, counts):
     report(f"false alarms per 1,000 quiet points, {how}", _false_alarms(counts), at_most=MOST_FALSE_ALARMS)
 
 
-def planted_steps(folder, runs=300):
+def planted_steps(url, runs=300):
     """Analysed after every run, so that an alert that is later withdrawn counts as false too."""
     rises = {
         (workload, history.run_id(first))
@@ -97,7 +112,7 @@ def planted_steps(folder, runs=300):
         if metric == "compile_time_s" and factor >= 1.1
     }
     planted = {workload for workload, metric in history.STEPS if metric == "compile_time_s"}
-    with closing(Database(f"sqlite:///{folder}/planted.db")) as database:
+    with closing(Database(url)) as database:
         for document in history.documents(runs):
             add_run(database, Run.model_validate(document))
             analyse_stale(database)

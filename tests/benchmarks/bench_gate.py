@@ -9,9 +9,9 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
-from pathlib import Path
 from statistics import median
 
+from tests.benchmarks import commands
 from tests.benchmarks.figures import report
 from tests.projects import PULL_REQUESTS, TRANSFORMER, Project, chain_files, transformer_files
 
@@ -21,11 +21,7 @@ CHAIN = ("chain.py", "--backend", "aot_eager")
 
 
 def ctrack(project, *arguments):
-    command = [Path(sys.executable).with_name("ctrack"), *arguments, "--json"]
-    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
-    if done.returncode > 1:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout)
+    return json.loads(commands.ctrack(*arguments, "--json", cwd=project.root)[1])
 
 
 def trials(project, wanted):

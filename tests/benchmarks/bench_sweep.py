@@ -3,7 +3,6 @@
 `main(samples)` takes fewer samples for a quick look; the targets are for 20.
 """
 
-import json
 import os
 import shutil
 import statistics
@@ -13,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.benchmarks.commands import measure
 from tests.benchmarks.figures import report
 from tracker.measure.workloads import find_workload
 
@@ -26,31 +26,28 @@ if sys.argv[2] == "warmed":
     utils.clear_compilation_metrics()
 sys.path.insert(0, sys.argv[1])
 import unrolled_rnn
-unrolled_rnn.build("cpu", T=16, layers=1)()
+unrolled_rnn.build("cpu", T=int(sys.argv[3]), layers=1)()
 print(sum(record.entire_frame_compile_time_s for record in utils.get_compilation_metrics()))
 """
 
 
 def ctrack_run(folder, workload, *options):
     """The whole command's seconds, and the case's samples."""
-    command = [Path(sys.executable).with_name("ctrack"), "run", workload, *CASE, *options]
-    start = time.perf_counter()
-    done = subprocess.run([*command, "--db", "sqlite:///bench.db", "--json"], cwd=folder, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
-    return time.perf_counter() - start, json.loads(done.stdout)["results"][0]["samples"]
+    seconds, run = measure(workload, *CASE, *options, cwd=folder)
+    return seconds, run.results[0].samples
 
 
-def new_process(folder, state):
+def new_process(folder, state, T=16):
     """Its seconds and its compile time, with a new cache directory and the precompiled headers in place."""
     with tempfile.TemporaryDirectory() as cache:
         env = os.environ | {"TORCHINDUCTOR_CACHE_DIR": cache, "TMPDIR": str(folder)}
         start = time.perf_counter()
-        printed = subprocess.check_output([sys.executable, "-c", SCRIPT, folder, state], env=env)
+        printed = subprocess.check_output([sys.executable, "-c", SCRIPT, folder, state, str(T)], env=env)
         return time.perf_counter() - start, float(printed)
 
 
 def python_calls(folder, workload):
-    return ctrack_run(folder, workload, "--samples", "1")[1][-1]["metrics"]["python_calls"]
+    return ctrack_run(folder, workload, "--samples", "1")[1][-1].metrics["python_calls"]
 
 
 def percent_apart(value, reference):
@@ -76,7 +73,7 @@ def main(samples=20):
         for label, order in ORDERS.items():
             options = ("--samples", str(samples), "--no-count", "--warm-up", order)
             seconds, taken = ctrack_run(folder, "unrolled_rnn", *options)
-            times = [sample["metrics"]["compile_time_s"] for sample in taken]
+            times = [sample.metrics["compile_time_s"] for sample in taken]
             # The targets are for CPU cases; CUDA's order is reported beside them.
             faster, within = (5, 15) if label == "CPU" else (None, None)
             report(f"{label}: {samples} samples, whole command", seconds, "s")

@@ -1,6 +1,6 @@
 """The GRU and layer-norm tables as Markdown, at sizes that two cores finish in about three minutes."""
 
-from tests.benchmarks.bench_workloads import measure
+from tests.benchmarks.commands import measure
 from tests.benchmarks.figures import report
 from tracker.reports.payoffs import payoff_table
 

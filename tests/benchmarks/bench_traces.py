@@ -1,4 +1,4 @@
-"""Reads a 1 GB trace through the command and the API, beside tlparse, each on one core."""
+"""Reads a small and a 1 GB trace through the command and the API, beside tlparse, each on one core."""
 
 import os
 import re
@@ -12,12 +12,13 @@ from pathlib import Path
 
 import psutil
 
+from tests.benchmarks.commands import CTRACK, ONE_CORE, cost, peak_mib
+from tests.benchmarks.databases import each_database
 from tests.benchmarks.figures import report
 from tests.serving import serving
 
-SIZE = 10**9
+SMALL, LARGE = 10**7, 10**9
 PEER_SIZE = 10**8  # tlparse holds five times its input in memory
-ONE_CORE = ("taskset", "-c", str(max(os.sched_getaffinity(0))))
 # Small graphs and a backend that writes little: the most records a byte, which is our worst case.
 SCRIPT = """
 import torch
@@ -30,13 +31,6 @@ def step(x):
 
 for shape in [(4,), (5, 2), (3, 3, 3)]:
     step(torch.randn(shape, requires_grad=True)).backward()
-"""
-# A child's peak memory starts at its parent's, so a small parent stands between.
-METER = """
-import os, subprocess, sys
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-sys.exit(bool(status))
 """
 
 
@@ -56,22 +50,14 @@ def repeat(trace, size, path):
     return copies * trace.count(b'] {"compilation_metrics": ')
 
 
-def cost(*command):
-    """CPU seconds, and peak memory in MiB."""
-    meter = [*ONE_CORE, sys.executable, "-S", "-c", METER, *map(str, command)]
-    done = subprocess.run(meter, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-2000:]
-    return tuple(map(float, done.stdout.split()))
-
-
 def check_stored(server, compiles):
     (run,) = server.client.get("/api/v1/runs").json()["items"]
     outline = server.client.get(f"/api/v1/runs/{run['id']}", params={"details": False}).json()
     assert outline["results"][0]["samples"][0]["metrics"]["compile_count"] == compiles
 
 
-def through_the_api(folder, trace, compiles):
-    with serving(f"sqlite:///{folder}/api.db", launcher=ONE_CORE) as server, trace.open("rb") as body:
+def through_the_api(url, trace, compiles):
+    with serving(url, launcher=ONE_CORE) as server, trace.open("rb") as body:
         process, waits, done = psutil.Process(server.process.pid), [], threading.Event()
 
         def ask_meanwhile():
@@ -89,37 +75,45 @@ def through_the_api(folder, trace, compiles):
             asker.join()
         assert response.status_code == 201, response.text
         seconds = sum(process.cpu_times()[:2]) - before
-        peak = re.search(r"VmHWM:\s*([0-9]+)", Path(f"/proc/{process.pid}/status").read_text())
+        peak = peak_mib(server)
         check_stored(server, compiles)
-    return seconds, int(peak[1]) / 1024, max(waits, default=0)
+    return seconds, peak, max(waits, default=0)
 
 
-def main(size=SIZE, peer_size=PEER_SIZE):
+def tlparse(original, size, folder):
+    """Its MB per CPU second."""
+    repeat(original, size, trace := folder / "peer.log")
+    seconds, peak = cost("tlparse", "--no-browser", "--overwrite", "-o", folder / "pages", trace)
+    rate = trace.stat().st_size / 1e6 / seconds
+    report(f"tlparse, {size / 1e6:,.0f} MB: rate", rate, "MB per CPU second")
+    report("tlparse: peak memory", peak, "MiB")
+    return rate
+
+
+def each_way(trace, compiles, peer_rate, **target):
+    """PostgreSQL's own processes are not counted."""
+    megabytes = trace.stat().st_size / 1e6
+    for kind, new_database in each_database():
+        costs = {"ctrack import": cost(CTRACK, "import", trace, "--db", url := new_database())}
+        with serving(url) as server:
+            check_stored(server, compiles)
+        *costs["POST /imports"], longest_wait = through_the_api(new_database(), trace, compiles)
+        for way, (seconds, peak) in costs.items():
+            name = f"{kind}, {way}, {megabytes:,.0f} MB"
+            report(f"{name} of {compiles:,} compiles: CPU time", seconds, "s")
+            if peer_rate:
+                report(f"{name}: rate against tlparse's", megabytes / seconds / peer_rate, "x", **target)
+            report(f"{name}: peak memory", peak, "MiB", at_most=150)
+        report(f"{kind}: longest wait of another request during the upload", longest_wait, "s", at_most=1)
+
+
+def main():
     with tempfile.TemporaryDirectory(prefix="ctrack-traces-") as name:
         folder = Path(name)
         original, trace = written_by_torch(folder), folder / "trace.log"
-        peer_rate = None
-        if shutil.which("tlparse"):
-            repeat(original, peer_size, trace)
-            seconds, peak = cost("tlparse", "--no-browser", "-o", folder / "pages", trace)
-            shutil.rmtree(folder / "pages")
-            peer_rate = trace.stat().st_size / 1e6 / seconds
-            report(f"tlparse, {peer_size / 1e6:,.0f} MB: rate", peer_rate, "MB per CPU second")
-            report("tlparse: peak memory", peak, "MiB")
-        else:
+        if not (has_peer := shutil.which("tlparse")):
             print("  tlparse is not on PATH, so there is nothing to compare with: pip install tlparse")
-
-        compiles = repeat(original, size, trace)
-        db_url = f"sqlite:///{folder}/command.db"
-        costs = {"ctrack import": cost(sys.executable, "-m", "tracker", "import", trace, "--db", db_url)}
-        with serving(db_url) as server:
-            check_stored(server, compiles)
-        seconds, peak, longest_wait = through_the_api(folder, trace, compiles)
-        costs["POST /imports"] = (seconds, peak)
-        for way, (seconds, peak) in costs.items():
-            rate = trace.stat().st_size / 1e6 / seconds
-            report(f"{way}, {size / 1e6:,.0f} MB of {compiles:,} compiles: rate", rate, "MB per CPU second")
-            if peer_rate:
-                report(f"{way}: rate against tlparse's", rate / peer_rate, "times", at_least=10)
-            report(f"{way}: peak memory", peak, "MiB", at_most=150)
-        report("Longest wait of another request during the upload", longest_wait, "s", at_most=1)
+        # The small one mostly times starting Python, and the target is for the large one.
+        for size, peer_size, target in ((SMALL, SMALL, None), (LARGE, PEER_SIZE, 10)):
+            peer_rate = tlparse(original, peer_size, folder) if has_peer else None
+            each_way(trace, repeat(original, size, trace), peer_rate, at_least=target)

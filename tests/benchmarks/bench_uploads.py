@@ -2,25 +2,22 @@
 
 import json
 import os
-import re
 import statistics
 import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from tests.benchmarks import history, lnt
-from tests.benchmarks.databases import each_database
+from tests.benchmarks.commands import peak_mib
+from tests.benchmarks.databases import each_database, wait_for_analysis
 from tests.benchmarks.figures import report
 from tests.factories import make_document, make_result
 from tests.serving import serving
 from tracker.backend import all_runs
 from tracker.client import Client
 from tracker.listings import RunFilter
-from tracker.store import alert_analysis
-from tracker.store.database import Database
 
 RUNS = 300
 LONG_RUNS = 3000
@@ -45,7 +42,7 @@ def beside_lnt():
         for body in documents:
             upload(server, body)
         acknowledged = time.perf_counter() - began
-        wait_for_analysis(server)
+        wait_for_analysis(server.db_url)
         ours = values / (time.perf_counter() - began)
         alerts = server.client.get("/api/v1/alerts").json()["items"]
     report(f"{RUNS} runs on SQLite, one core: acknowledged", values / acknowledged, "values/s")
@@ -71,7 +68,7 @@ def long_history(kind, url):
         early, late = (statistics.fmean(seconds[end - RUNS // 2 : end]) for end in (RUNS, LONG_RUNS))
         report(f"{kind}: an upload at {RUNS} runs", early * 1e3, "ms")
         report(f"  at {LONG_RUNS:,} runs, against that", late / early, "x", at_most=1.5)
-        wait_for_analysis(server)
+        wait_for_analysis(server.db_url)
         report("  the server's peak memory", peak_mib(server), "MiB", at_most=200)
 
 
@@ -96,7 +93,7 @@ def crowd(kind, url):
         with reading(server) as page_seconds:
             report("  one run of 100,000 values", upload(server, large), "s")
         report("  pages meanwhile, 95th percentile", p95(page_seconds) * 1e3, "ms", at_most=500)
-        wait_for_analysis(server)
+        wait_for_analysis(server.db_url)
         report("  the server's peak memory", peak_mib(server), "MiB", at_most=200)
 
 
@@ -140,22 +137,6 @@ def upload(server, body):
     response = server.client.post("/api/v1/runs", content=body)
     assert response.status_code == 201, response.text
     return time.perf_counter() - began
-
-
-def wait_for_analysis(server):
-    deadline = time.monotonic() + 600
-    with closing(Database(server.db_url)) as database:
-        while time.monotonic() < deadline:
-            if not alert_analysis.stale_lines(database):
-                with database.read() as connection:
-                    if not alert_analysis.deferred_series(connection, most=1).since:
-                        return
-            time.sleep(0.05)
-    raise TimeoutError("the analysis did not catch up")
-
-
-def peak_mib(server):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) / 1024
 
 
 def p95(values):

@@ -3,34 +3,10 @@
 `main("--samples=1", "--no-count")` takes a quick look.
 """
 
-import subprocess
-import sys
-import tempfile
-import time
-
+from tests.benchmarks.commands import measure
 from tests.benchmarks.figures import report
 from tracker.display import case_label
-from tracker.document import parse_run
 from tracker.measure.workloads import built_in_workloads
-
-
-def measure(workload, *options):
-    """The whole command's seconds, and its run."""
-    command = [
-        sys.executable,
-        "-m",
-        "tracker",
-        "run",
-        workload,
-        *options,
-        "--json",
-        "--db=sqlite:///bench.db",
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        done = subprocess.run(command, cwd=folder, capture_output=True)
-    assert done.returncode in (0, 1), done.stderr.decode()
-    return time.perf_counter() - start, parse_run(done.stdout)
 
 
 def main(*options):

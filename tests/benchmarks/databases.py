@@ -1,9 +1,15 @@
-"""Empty databases of each kind."""
+"""Databases of each kind."""
 
 import tempfile
+import time
 import uuid
+from contextlib import closing
 
+from tests.analysing import analyse_stale
 from tests.postgres import postgres_bin, postgres_server
+from tracker.store import alert_analysis
+from tracker.store.database import Database
+from tracker.store.runs import add_run
 
 
 def each_database():
@@ -15,3 +21,23 @@ def each_database():
         return
     with postgres_server() as new_database:
         yield "PostgreSQL", new_database
+
+
+def wait_for_analysis(url):
+    deadline = time.monotonic() + 600
+    with closing(Database(url)) as database:
+        while time.monotonic() < deadline:
+            if not alert_analysis.stale_lines(database):
+                with database.read() as connection:
+                    if not alert_analysis.deferred_series(connection, most=1).since:
+                        return
+            time.sleep(0.05)
+    raise TimeoutError("the analysis did not catch up")
+
+
+def filled(url, runs):
+    with closing(Database(url)) as database:
+        for run in runs:
+            add_run(database, run)
+        analyse_stale(database)
+    return url

@@ -44,6 +44,10 @@ def run_id(index, track="main"):
     return f"{track}-{index:05}"
 
 
+def commit(index):
+    return random.Random(index).randbytes(20).hex()
+
+
 def documents(runs, seed=0, track="main"):
     """The history as run documents."""
     for index, measured in enumerate(measurements(runs, seed)):
@@ -54,7 +58,7 @@ def documents(runs, seed=0, track="main"):
             "track": track,
             "machine": {"name": MACHINE},
             "environment": {"torch": "2.13.0", "python": "3.11.7"},
-            "commit": {"sha": random.Random(index).randbytes(20).hex(), "time": time},
+            "commit": {"sha": commit(index), "time": time},
             "results": [_result(workload, by_metric) for workload, by_metric in measured.items()],
         }
 

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,9 +50,7 @@ def graph_page(series):
 
 @dataclass
 class Lnt:
-    process: subprocess.Popen
     client: httpx.Client
-    database_file: Path
 
     def upload(self, body):
         """LNT looks for changes before it answers, and answers with a redirect to the stored run."""
@@ -64,15 +61,10 @@ class Lnt:
         for body in reports(runs, seed):
             self.upload(body)
 
-    def page_seconds(self, path):
-        began = time.perf_counter()
-        self.client.get(path).raise_for_status()
-        return time.perf_counter() - began
-
 
 @contextmanager
-def serving_lnt(launcher=()):
-    """A new instance on SQLite, with LNT's defaults. `launcher` is as for `tests.serving.serving`."""
+def serving_lnt():
+    """A new instance on SQLite, with LNT's defaults."""
     with tempfile.TemporaryDirectory(prefix="ctrack-lnt-") as folder:
         instance, port = Path(folder, "instance"), free_port()
         subprocess.run(
@@ -86,7 +78,7 @@ def serving_lnt(launcher=()):
             "machine_fields": [{"name": "hardware"}],
         }
         (instance / "schemas" / f"{_SUITE}.yaml").write_text(json.dumps(suite))
-        command = [*launcher, "lnt", "runserver", instance, "--hostname", "127.0.0.1", "--port", str(port)]
+        command = ["lnt", "runserver", instance, "--hostname", "127.0.0.1", "--port", str(port)]
         headers = {"AuthToken": _TOKEN, "Content-Type": "application/json"}
         url = f"http://127.0.0.1:{port}"
         with (
@@ -96,6 +88,6 @@ def serving_lnt(launcher=()):
             try:
                 not_yet = retry_if_exception_type(httpx.ConnectError)
                 Retrying(retry=not_yet, wait=wait_fixed(0.1), stop=stop_after_delay(60))(client.get, "/ping")
-                yield Lnt(process, client, instance / "data" / "lnt.db")
+                yield Lnt(client)
             finally:
                 process.terminate()

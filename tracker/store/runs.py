@@ -70,7 +70,9 @@ def list_runs(database: Database, wanted: RunFilter) -> Page[RunSummary]:
     query = select(*(column.label(field) for field, column in _SUMMARY.items()))
     for field in ("track", "machine", "environment", "commit"):
         if (value := getattr(wanted, field)) is not None:
-            query = query.where(_SUMMARY[field] == value)
+            # An expression has no index, so SQLite takes the commit's and does not walk the whole track.
+            column = _SUMMARY[field].concat("") if wanted.commit and field != "commit" else _SUMMARY[field]
+            query = query.where(column == value)
     key = [RunRow.sort_key if wanted.track else type_coerce(RunRow.started_at, BigInteger), RunRow.number]
     with database.read() as connection:
         if wanted.following:
