@@ -87,6 +87,18 @@ def test_more_python_work_on_the_same_graph(against_commit):
         assert (comparison.verdict, comparison.functions[0].name) == (verdict, "chain.py:nothing")
 
 
+def test_sides_that_cannot_be_counted_together_are_counted_in_turn(against_commit, tmp_path):
+    cost = f"""
+import fcntl, time
+EXTRA_CALLS, held = 0, open({str(tmp_path / "only-one")!r}, "w")
+def wait():
+    fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    time.sleep(0.5)
+"""
+    comparison = against_commit(*[chain_files() | {"cost.py": cost}] * 2)
+    assert [row.verdict for row in comparison.rows if row.metric == "python_calls"] == ["unchanged"]
+
+
 def test_a_sleep_is_found_by_time_alone(against_commit):
     comparison = against_commit(chain_files(length=4, sleep=2), thresholds=Thresholds())
     assert [row.metric for row in comparison.rows if row.verdict == "regression"] == ["compile_time_s"]

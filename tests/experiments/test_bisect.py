@@ -79,7 +79,13 @@ def test_a_merged_branch_is_searched_too(ctrack, tmp_path):
 
 
 def test_interpreters(ctrack, tmp_path):
-    cost = "import os\nEXTRA_CALLS = int(os.environ['EXTRA_CALLS'])\nwait = int"
+    cost = """
+import os
+EXTRA_CALLS = int(os.environ["EXTRA_CALLS"])
+def wait():
+    with open("compiled", "a") as file:
+        print(EXTRA_CALLS, file=file)
+"""
     Project(tmp_path).write(chain_files() | {"cost.py": cost})
     for name, calls in (("old", 0), ("middle", 100_000), ("new", 100_000)):
         (tmp_path / name).write_text(
@@ -90,6 +96,8 @@ def test_interpreters(ctrack, tmp_path):
         "bisect", "chain.py", *(f"--python=./{name}" for name in ("old", "middle", "new")), *QUICK, "--json"
     )
     assert json.loads(done.stdout)["first_bad"] == "./middle"
+    # The good end is timed, checked and counted once, for both comparisons.
+    assert (tmp_path / "compiled").read_text().split().count("0") == 3
 
 
 def test_ends_that_do_not_differ_are_refused(ctrack, tmp_path):

@@ -9,9 +9,8 @@ from tracker.analysis.comparison_noise import MAX_PAIRS
 from tracker.display import counted
 from tracker.document import Result, Sample, worst_status
 from tracker.errors import InputError
-from tracker.experiments.sides import Experiment, Revision, Side, at_once, open_sides
+from tracker.experiments.sides import Experiment, Revision, Side, at_once, count_sides, open_sides
 from tracker.measure.cases import Case
-from tracker.measure.probe import Probe
 
 # How the head's workload file fails on a base that lacks what it uses. That is no failure that was mended.
 _MISFITS = ("ImportError", "ModuleNotFoundError", "AttributeError", "TypeError", "FileNotFoundError")
@@ -55,20 +54,23 @@ def plan_cases(experiment: Experiment, base: Side, head: Side) -> list[Case]:
             raise error from None
 
 
-def compare_sides(experiment: Experiment, base: Side, head: Side, cases: Sequence[Case]) -> Comparison:
+def compare_sides(
+    experiment: Experiment, base: Side, head: Side, cases: Sequence[Case], timed: bool = True
+) -> Comparison:
+    """Unless times are judged, a side need not repeat a sample that it took for another comparison."""
     trials = [_Trial(case) for case in cases]
-    at_once([base, head], Probe.prepare)
+    at_once([base, head], lambda side: side.probe.prepare())
 
     def take_pair(index: int) -> None:
         trial = trials[index]
         turns = [(base, trial.base), (head, trial.head)]
         # Each goes first in turn, so that neither gains from its place or from a steady drift.
         for side, samples in reversed(turns) if trial.pairs % 2 else turns:
-            samples.append(side.sample(trial.case))
+            samples.append(side.sample(trial.case, again=timed))
         trial.pairs += 1
         if trial.pairs == 1 and experiment.options.count and trial.healthy:
-            for side, samples in turns:
-                samples.append(side.counted_sample(trial.case))
+            for (_, samples), sample in zip(turns, count_sides([base, head], trial.case), strict=True):
+                samples.append(sample)
 
     def judge(final: bool) -> tuple[Comparison, list[int]]:
         results = [head.result(trial.case, trial.head) for trial in trials]

@@ -154,7 +154,7 @@ def _examine(experiment: Experiment, base: Side, side: Side, symptom: _Symptom) 
     """Falls back on the next row where one cannot be judged, as calls under another Python."""
     for followed in symptom.rows:
         narrowed, metric = _following(experiment, followed)
-        comparison = compare_sides(narrowed, base, side, [symptom.case])
+        comparison = compare_sides(narrowed, base, side, [symptom.case], timed=is_noisy(metric))
         rows = {row.metric: row for row in comparison.rows}
         if (failure := rows.get(STATUS)) and failure.verdict == "regression":
             same = failure.head == followed.head or (failure.head == "timeout" and metric != STATUS)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 
 from tracker.document import Commit, Environment, Machine, Result, Run, Sample
 from tracker.errors import InputError, TrackerError
@@ -17,11 +18,14 @@ from tracker.measure.environment import activation, find_interpreter, process_en
 from tracker.measure.git import read_commit, repository_root
 from tracker.measure.labels import Labels
 from tracker.measure.lock import machine_lock
+from tracker.measure.machine import usable_cores
 from tracker.measure.options import Options
 from tracker.measure.probe import Probe
 from tracker.measure.scratch import scratch_folder
 from tracker.measure.workloads import Workload
 from tracker.thresholds import Thresholds
+
+Answer = TypeVar("Answer")
 
 
 class BuildError(TrackerError):
@@ -61,7 +65,7 @@ class Side:
         """`replaced` says that its commit has another workload file than the one that is measured."""
         self.revision, self.probe, self.workload = revision, probe, workload
         self.commit, self.replaced = commit, replaced
-        self._counted: dict[str, Sample] = {}
+        self._latest: dict[tuple[str, bool], Sample] = {}
 
     @property
     def name(self) -> str | None:
@@ -74,15 +78,12 @@ class Side:
     def plan(self, axes: Axes) -> list[Case]:
         return self.probe.plan([self.workload], axes)
 
-    def sample(self, case: Case) -> Sample:
-        return self.probe.sample(self._own(case))
-
-    def counted_sample(self, case: Case) -> Sample:
-        """Counts repeat, so a side that meets many others is counted once."""
+    def sample(self, case: Case, *, counted: bool = False, again: bool = True) -> Sample:
+        """Unless `again`, one that was taken before will do: counts repeat, whoever the other side is."""
         case = self._own(case)
-        if case.identity not in self._counted:
-            self._counted[case.identity] = self.probe.sample(case, counted=True)
-        return self._counted[case.identity]
+        if again or (case.identity, counted) not in self._latest:
+            self._latest[case.identity, counted] = self.probe.sample(case, counted)
+        return self._latest[case.identity, counted]
 
     def result(self, case: Case, samples: Sequence[Sample]) -> Result:
         return self.probe.result(self._own(case), samples)
@@ -113,19 +114,30 @@ def open_sides(experiment: Experiment, *revisions: Revision) -> Iterator[list[Si
     with ExitStack() as stack:
         stack.enter_context(machine_lock())
         sides = [_check_out(experiment, revision, stack) for revision in revisions]
-        at_once(sides, stack.enter_context)
+        at_once(sides, lambda side: stack.enter_context(side.probe))
         yield sides
 
 
-def at_once(sides: Sequence[Side], prepare: Callable[[Probe], object]) -> None:
+def count_sides(sides: Sequence[Side], case: Case) -> list[Sample]:
+    """Load changes no count, so on the CPU they are taken together."""
+    count = partial(Side.sample, case=case, counted=True, again=False)
+    if usable_cores() < len(sides) or any(side.probe.device != "cpu" for side in sides):
+        return list(map(count, sides))
+    # Two may need the same port, or more memory than there is.
+    return [
+        count(side, again=True) if sample.status in ("error", "oom") else sample
+        for side, sample in zip(sides, at_once(sides, count), strict=True)
+    ]
+
+
+def at_once(sides: Sequence[Side], work: Callable[[Side], Answer]) -> list[Answer]:
     """For work that is not timed. An interrupt does not wait for it."""
-    probes = [side.probe for side in sides]
     with ThreadPoolExecutor() as pool:
         try:
-            list(pool.map(prepare, probes))
+            return list(pool.map(work, sides))
         except BaseException:
-            for probe in probes:
-                probe.kill()
+            for side in sides:
+                side.probe.kill()
             raise
 
 

@@ -7,6 +7,7 @@ So a build that was killed halfway is never found by a later command.
 import hashlib
 import os
 import shutil
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -45,7 +46,7 @@ class Toolchain:
             if built.suffix == ".pch":  # clang's remember the folder that they were built in
                 continue
             stored = self._store / built.relative_to(self._folder)
-            partial = stored.with_name(f"{os.getpid()}.partial")
+            partial = stored.with_name(f"{threading.get_native_id()}.partial")
             with suppress(OSError):
                 stored.parent.mkdir(parents=True, exist_ok=True)
                 try:
