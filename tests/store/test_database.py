@@ -2,6 +2,7 @@ import importlib
 import pkgutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -9,14 +10,17 @@ from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
-from sqlalchemy import create_engine, text
+from sqlalchemy import create_engine, inspect, text
 
 import tracker.store
+from tests.factories import make_run
 from tracker.errors import InputError, TrackerError
 from tracker.store import schema
 from tracker.store.database import Database
 from tracker.store.ordering import version_key
-from tracker.store.tables import Base
+from tracker.store.runs import add_run
+from tracker.store.series import get_series
+from tracker.store.tables import Base, PointRow
 
 
 def differences(database):
@@ -35,6 +39,20 @@ def test_every_older_database_is_brought_up_to_the_models(db_url, revision):
     engine.dispose()
     with closing(Database(db_url)) as database:
         assert differences(database) == []
+
+
+def test_points_outlast_the_upgrade_that_puts_their_values_in_their_key(new_postgres_database, monkeypatch):
+    url, run = new_postgres_database(), make_run()
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "upgrade", partial(schema.upgrade, revision="0004"))
+        with closing(Database(url)) as older:
+            add_run(older, run)
+            before = get_series(older, 2)
+    with closing(Database(url)) as database, database.read() as connection:
+        assert get_series(database, 2) == before and [point.run for point in before.points] == [run.id]
+        key = inspect(connection).get_pk_constraint("points")
+    held = key["constrained_columns"] + key["dialect_options"]["postgresql_include"]
+    assert held == PointRow.__table__.columns.keys()
 
 
 def test_a_newer_database_is_refused(database, db_url):

@@ -17,6 +17,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Text,
     TypeDecorator,
     UniqueConstraint,
@@ -25,6 +26,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_POINT_VALUES = ["position_id", "run_number", "value", "low", "high", "samples", "under_load", "source_hash"]
 
 # SQLite numbers rows by itself only for INTEGER, which is 64 bits there.
 Id = BigInteger().with_variant(Integer, "sqlite")
@@ -164,14 +166,20 @@ class SeriesRow(Base):
 
 
 class PointRow(Base):
-    """Keyed so that a stretch of one series is one range of the primary key."""
+    """A stretch of one series is one range of the primary key, which holds every column on both databases.
+
+    PostgreSQL's rows lie in the order of the runs, so there each point would otherwise cost a page.
+    """
 
     __tablename__ = "points"
-    __table_args__ = ({"sqlite_with_rowid": False},)
+    __table_args__ = (
+        PrimaryKeyConstraint("series_id", "sort_key", postgresql_include=_POINT_VALUES),
+        {"sqlite_with_rowid": False},
+    )
 
     # No foreign keys: checking them costs an upload more than the rows do.
-    series_id: Mapped[int] = mapped_column(primary_key=True)
-    sort_key: Mapped[bytes] = mapped_column(primary_key=True)
+    series_id: Mapped[int]
+    sort_key: Mapped[bytes]
     position_id: Mapped[int] = mapped_column(index=True)
     run_number: Mapped[int]  # the first run at the position that measured this case
     value: Mapped[float]
