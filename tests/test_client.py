@@ -1,6 +1,8 @@
+import gc
 import json
 import shlex
 import threading
+import weakref
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -98,6 +100,17 @@ def test_a_server_and_a_database_behave_alike(server, tmp_path, monkeypatch, rem
         for missing in ("r+0", "../series", "", "r+1?x"):
             with pytest.raises(NotFoundError, match="no run has the id"):
                 backend.get_run(missing)
+
+
+def test_an_answer_is_freed_without_the_cycle_collector():
+    """Or an export would hold hundreds of documents at a time."""
+    with answering(STORED) as (client, _):
+        gc.disable()
+        try:
+            answer = weakref.ref(client._send("POST", "/runs", content=b"{}"))
+            assert answer() is None
+        finally:
+            gc.enable()
 
 
 def test_it_backs_off_until_the_server_is_back(waits):

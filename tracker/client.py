@@ -133,6 +133,8 @@ class Client:
                 raise TrackerError(f"{self.name}: {cause}. SSL_CERT_FILE names a CA to trust.") from None
             unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
             raise _TransientError(cause, unsent=unsent) from None
+        # It is read whole. Its stream refers back to it, so both bodies would wait for the cycle collector.
+        response.stream = httpx.ByteStream(b"")
         if not response.is_success:
             raise self._refusal(response)
         return response
