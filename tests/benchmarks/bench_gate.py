@@ -1,6 +1,7 @@
 """Real trials of `ctrack ab` and `ctrack bisect`, each through the command with its defaults.
 
-CTRACK_BENCH_GATE picks parts (itself,work,sleep,transformer,bisect). CTRACK_BENCH_TRIALS caps the repeats.
+CTRACK_BENCH_GATE picks parts (itself,work,sleep,depth,transformer,bisect).
+CTRACK_BENCH_TRIALS caps the repeats.
 """
 
 import json
@@ -14,10 +15,23 @@ from statistics import median
 from tests.benchmarks import commands
 from tests.benchmarks.figures import report
 from tests.projects import PULL_REQUESTS, TRANSFORMER, Project, chain_files, transformer_files
+from tracker.measure.options import Options
+from tracker.measure.probe import Probe
+from tracker.measure.workloads import find_workload
 
 CHAIN_LENGTH = 20
 # Naming the backend spares the warm-up of Inductor, which this workload does not use.
 CHAIN = ("chain.py", "--backend", "aot_eager")
+NESTED = """
+import model, unrolled_rnn
+
+def nested(step, depth):
+    return nested(step, depth - 1) if depth else step()
+
+def build(device, depth=model.DEPTH):
+    step = unrolled_rnn.build(device, T=16, layers=1)
+    return lambda: nested(step, depth)
+"""
 
 
 def ctrack(project, *arguments):
@@ -75,6 +89,25 @@ def sleep(project):
     report_trials("Sleeps 15%", trials(project, 10), "regression", "compile_time_s", at_least=0.9)
 
 
+def depth(project):
+    """The same compile from further down the call stack, as after a refactoring."""
+    project.commit({"unrolled_rnn.py": find_workload("unrolled_rnn").path.read_text()})
+    project.commit({"nested.py": NESTED, "model.py": "DEPTH = 0"})
+    with Probe(options=Options(device="cpu")) as probe:
+        cases = probe.plan([find_workload(project.root / "nested.py")], {"depth": range(0, 140, 10)})
+        # In rounds, and the best of each, so that the machine's drift does not pick the two.
+        rounds = [[probe.sample(case).metrics["compile_time_s"] for case in cases] for _ in range(4)]
+    times = {case.params.get("depth", 0): min(taken) for case, *taken in zip(cases, *rounds, strict=True)}
+    fastest, slowest = min(times, key=times.get), max(times, key=times.get)
+    report(
+        "14 call depths: the slowest against the fastest", (times[slowest] / times[fastest] - 1) * 100, "%"
+    )
+    project.commit({"model.py": f"DEPTH = {fastest}"})
+    project.write({"model.py": f"DEPTH = {slowest}"})
+    answer = ctrack(project, "ab", "nested.py", "--base-ref", "HEAD")
+    report_trials("From the one to the other", [answer], "regression", "compile_time_s", at_most=0)
+
+
 def transformer(project):
     """With Inductor, as a team would run it."""
     project.commit(transformer_files(model=TRANSFORMER))
@@ -103,7 +136,7 @@ def bisect(project):
 
 
 def main():
-    parts = {part.__name__: part for part in (itself, work, sleep, transformer, bisect)}
+    parts = {part.__name__: part for part in (itself, work, sleep, depth, transformer, bisect)}
     for name in os.environ.get("CTRACK_BENCH_GATE", ",".join(parts)).split(","):
         with tempfile.TemporaryDirectory() as folder:
             parts[name](Project(folder))

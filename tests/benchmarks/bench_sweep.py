@@ -46,6 +46,12 @@ def new_process(folder, state, T=16):
         return time.perf_counter() - start, float(printed)
 
 
+def references(folder, samples):
+    """The seconds of half as many new processes, and the compile times of a few that were warmed up."""
+    usual = [new_process(folder, "new")[0] for _ in range((samples + 1) // 2)]
+    return usual, [new_process(folder, "warmed")[1] for _ in range(3)]
+
+
 def python_calls(folder, workload):
     return ctrack_run(folder, workload, "--samples", "1")[1][-1].metrics["python_calls"]
 
@@ -66,13 +72,16 @@ def main(samples=20):
         moved = python_calls(elsewhere, copies[1])
         report("python_calls from another checkout", percent_apart(moved, first), "%", at_most=0.1)
 
-        usual = sum(new_process(folder, "new")[0] for _ in range(samples))
-        report(f"{samples} new processes, a new cache directory each", usual, "s")
-        reference = statistics.median(new_process(folder, "warmed")[1] for _ in range(min(samples, 5)))
-        report("compile time in a new process after a warm-up compile", reference, "s")
+        after = references(folder, samples)
         for label, order in ORDERS.items():
             options = ("--samples", str(samples), "--no-count", "--warm-up", order)
             seconds, taken = ctrack_run(folder, "unrolled_rnn", *options)
+            # Half before the command and half after it, since a machine's speed drifts.
+            before, after = after, references(folder, samples)
+            usual = statistics.mean(before[0] + after[0]) * samples
+            reference = statistics.median(before[1] + after[1])
+            report(f"{label}: {samples} new processes, a new cache directory each", usual, "s")
+            report(f"{label}: compile time in a new process after a warm-up compile", reference, "s")
             times = [sample.metrics["compile_time_s"] for sample in taken]
             # The targets are for CPU cases; CUDA's order is reported beside them.
             faster, within = (5, 15) if label == "CPU" else (None, None)

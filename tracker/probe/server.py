@@ -20,8 +20,10 @@ from typing import Any, Callable, NoReturn
 
 from .facts import environment_facts
 from .redirect import redirect_imports
+from .stack import with_room
 
 
+@with_room
 def main(job_file: str) -> None:
     job = json.loads(Path(job_file).read_text())
     for source, target in job["redirects"].items():

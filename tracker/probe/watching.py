@@ -18,6 +18,7 @@ from .events import event_writer
 from .facts import environment_facts
 from .hooks import after, before, when_imported
 from .recording import SCRIPT
+from .stack import with_room
 
 _CACHE_VARIABLES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
 
@@ -36,6 +37,7 @@ class Watcher:
         for backend_class in (torch._TorchCompileInductorWrapper, torch._TorchCompileWrapper):
             before(backend_class, "__call__", self._on_backend_call)
         when_imported("torch._dynamo", self._hook_dynamo)
+        when_imported("torch._inductor.compile_fx", _make_room_for_backward)
 
     def emit(self, kind: str, **fields: Any) -> None:
         """Never raises: the script matters more than the record of it."""
@@ -50,6 +52,7 @@ class Watcher:
 
     def _hook_dynamo(self, dynamo: Any) -> None:
         before(dynamo.output_graph.OutputGraph, "call_user_compiler", self._on_graph)
+        dynamo.convert_frame._compile = with_room(dynamo.convert_frame._compile)
         atexit.register(self._at_exit)
         before(sys, "excepthook", lambda kind, *_: self._emit_if_compiled("crash", type=kind.__name__))
 
@@ -95,3 +98,8 @@ class Watcher:
     def _emit_if_compiled(self, kind: str, **fields: Any) -> None:
         if self._compiling_pid == os.getpid():
             self.emit(kind, **fields)
+
+
+def _make_room_for_backward(compile_fx: Any) -> None:
+    """It is compiled when it is first needed, outside Dynamo."""
+    compile_fx.fx_codegen_and_compile = with_room(compile_fx.fx_codegen_and_compile)
