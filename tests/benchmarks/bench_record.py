@@ -6,13 +6,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
+from typing import NamedTuple
 
 from tests.benchmarks.commands import CTRACK
 from tests.benchmarks.figures import report
 from tracker.measure.environment import owned_caches
 
-PAIRS = 5
+PAIRS = 12
 SCRIPT = """
 import sys, time
 began = time.time()
@@ -26,8 +27,12 @@ print(time.time() - began)
 """
 
 
+class Seconds(NamedTuple):
+    total: float
+    outside: float  # before the script's first line and after its last
+
+
 def seconds(backend, recorded):
-    """In all, and of that within the script."""
     with tempfile.TemporaryDirectory(prefix="ctrack-record-") as name:
         folder = Path(name)
         (folder / "train.py").write_text(SCRIPT)
@@ -39,18 +44,21 @@ def seconds(backend, recorded):
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
         elapsed = time.perf_counter() - began
     assert done.returncode == 0 and ("stored run" in done.stderr) == recorded, done.stderr[-2000:]
-    return elapsed, float(done.stdout)
+    return Seconds(elapsed, elapsed - float(done.stdout))
 
 
 def main():
     # Without Inductor it takes little more than importing torch does, which shows the fixed cost.
     for backend, most in (("aot_eager", None), ("inductor", 3)):
-        times = {False: [], True: []}
-        for pair in range(PAIRS):
-            for recorded in (False, True) if pair % 2 else (True, False):
-                times[recorded].append(seconds(backend, recorded))
-        alone, recorded = (median(total for total, _ in times[side]) for side in (False, True))
-        outside = [median(total - inside for total, inside in times[side]) for side in (False, True)]
-        report(f"{backend}: the script alone", alone, "s")
-        report(f"{backend}: added before its first line and after its last", outside[1] - outside[0], "s")
-        report(f"{backend}: added in all", (recorded / alone - 1) * 100, "%", at_most=most)
+        # The sides take turns at going first, and each is held against its neighbour in time.
+        pairs = [
+            {recorded: seconds(backend, recorded) for recorded in (bool(pair % 2), not pair % 2)}
+            for pair in range(PAIRS)
+        ]
+        added = [(pair[True].total / pair[False].total - 1) * 100 for pair in pairs]
+        outside = median(pair[True].outside - pair[False].outside for pair in pairs)
+        report(f"{backend}: the script alone", median(pair[False].total for pair in pairs), "s")
+        report(f"{backend}: added before its first line and after its last", outside, "s")
+        report(f"{backend}: added in all", median(added), "%", at_most=most)
+        low, _, high = quantiles(added)
+        report(f"{backend}: from the pairs' lower quartile to their upper", high - low, "%")
