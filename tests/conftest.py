@@ -1,13 +1,12 @@
 import os
 import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.postgres import postgres_bin, postgres_server
+from tests.processes import CTRACK
 from tracker.store.database import Database
 
 settings.register_profile(
@@ -20,6 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+KINDS = ("sqlite", "postgres")
 MAY_SKIP = ("gpu", "other_torch")
 
 
@@ -52,12 +52,15 @@ def new_postgres_database():
         yield new_database
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def db_url(request, tmp_path):
+def _empty_database(request, tmp_path_factory):
     """An empty database of each kind."""
     if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/ctrack.db"
+        return f"sqlite:///{tmp_path_factory.mktemp('db')}/ctrack.db"
     return request.getfixturevalue("new_postgres_database")()
+
+
+db_url = pytest.fixture(_empty_database, params=KINDS, name="db_url")
+module_db_url = pytest.fixture(_empty_database, params=KINDS, name="module_db_url", scope="module")
 
 
 @pytest.fixture
@@ -71,7 +74,7 @@ def ctrack(tmp_path):
     """Runs the real command in the test's folder, and checks its exit status unless that is None."""
 
     def call(*args, status=0, env=None, cwd=tmp_path, input=None):
-        command = [Path(sys.executable).with_name("ctrack"), *map(str, args)]
+        command = [CTRACK, *map(str, args)]
         environment = os.environ | {"COLUMNS": "160"} | (env or {})
         done = subprocess.run(command, cwd=cwd, env=environment, input=input, text=True, capture_output=True)
         assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 
 class Project:
-    def __init__(self, root):
+    def __init__(self, root, branch="main"):
         self.root = Path(root)
         self.root.mkdir(parents=True, exist_ok=True)
-        self.git("init", "--initial-branch=main")
+        self.git("init", f"--initial-branch={branch}")
 
     def git(self, *arguments):
         identity = [

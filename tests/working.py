@@ -3,9 +3,9 @@
 import os
 import subprocess
 import sys
-import time
 from contextlib import closing, contextmanager
 
+from tests.processes import wait_until
 from tracker.backend import all_runs
 from tracker.listings import RunFilter
 from tracker.local import LocalBackend
@@ -51,14 +51,6 @@ samples = 1
 no_count = true
 {more}
 """
-
-
-def wait_until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (answer := condition()):
-        assert time.monotonic() < deadline, "it never came about"
-        time.sleep(0.1)
-    return answer
 
 
 def stored_runs(db_url):

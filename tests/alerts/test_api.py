@@ -1,8 +1,7 @@
-import time
-
 import pytest
 
 from tests.alerts.histories import runs_of
+from tests.processes import wait_until
 from tests.serving import new_token, serving
 
 ALERTS = "/api/v1/alerts"
@@ -17,9 +16,7 @@ def server(tmp_path_factory):
     }
     with serving(f"sqlite:///{tmp_path_factory.mktemp('alerts')}/ctrack.db") as running:
         running.upload(*runs_of(metrics))
-        deadline = time.monotonic() + 60
-        while len(listed(running)) < 3 and time.monotonic() < deadline:
-            time.sleep(0.05)
+        wait_until(lambda: len(listed(running)) >= 3)
         yield running
 
 

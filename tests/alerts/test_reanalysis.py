@@ -1,7 +1,6 @@
 """Late and deleted runs, crashes and rival processes, and triage through all of them."""
 
 import random
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -10,6 +9,7 @@ import pytest
 from tests.alerts.histories import TIME, alerts, noisy, outcome, runs_of, states, store
 from tests.analysing import analyse_stale
 from tests.factories import make_result, make_run
+from tests.processes import wait_until
 from tracker.alert_listings import AlertPatch
 from tracker.alerts import analyst
 from tracker.analysis import find_changes
@@ -214,7 +214,5 @@ def test_the_analyst_finds_what_was_left_and_what_arrives(db, new_database):
     with analyst(db):
         for run in runs[1:]:
             add_run(db, run)
-        deadline = time.monotonic() + 60
-        while outcome(db) != outcome(expected) and time.monotonic() < deadline:
-            time.sleep(0.05)
+        wait_until(lambda: outcome(db) == outcome(expected))
     assert outcome(db) == outcome(expected)

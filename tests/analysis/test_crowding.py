@@ -1,10 +1,10 @@
 import os
 import subprocess
-import sys
 
 import pytest
 
 from tests.measure.helpers import QUIRKS
+from tests.processes import CTRACK, busy_core
 from tracker.analysis.crowding import mark_if_starved
 from tracker.document import Sample, parse_run
 
@@ -28,14 +28,8 @@ def test_a_sample_is_under_load_if_it_was_left_clearly_less_than_a_core(cores, l
 
 
 def test_run_marks_a_sample_that_shared_its_only_core(tmp_path):
-    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable]
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
     options = ["--backend=eager", "--device=cpu", "--samples=1", "--no-count", "--json"]
-    # Without sessions of its own for each, the scheduler might not share the core evenly.
-    with subprocess.Popen([*pinned, "-c", "while True: pass"], start_new_session=True) as rival:
-        try:
-            printed = subprocess.check_output(
-                [*pinned, "-m", "tracker", "run", QUIRKS, *options], cwd=tmp_path
-            )
-        finally:
-            rival.kill()
+    with busy_core(*pinned):
+        printed = subprocess.check_output([*pinned, CTRACK, "run", QUIRKS, *options], cwd=tmp_path)
     assert parse_run(printed).results[0].samples[0].under_load

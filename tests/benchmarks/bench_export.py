@@ -6,9 +6,10 @@ import time
 from pathlib import Path
 
 from tests.benchmarks import lifelike
-from tests.benchmarks.commands import CTRACK, cost
+from tests.benchmarks.commands import cost
 from tests.benchmarks.databases import each_database
 from tests.benchmarks.figures import report
+from tests.processes import CTRACK
 from tests.serving import serving
 
 SHORT, LONG = 300, 3000

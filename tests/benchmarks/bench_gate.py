@@ -6,14 +6,12 @@ CTRACK_BENCH_TRIALS caps the repeats.
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
-from contextlib import contextmanager
 from statistics import median
 
 from tests.benchmarks import commands
 from tests.benchmarks.figures import report
+from tests.processes import busy_core
 from tests.projects import PULL_REQUESTS, TRANSFORMER, Project, chain_files, transformer_files
 from tracker.measure.options import Options
 from tracker.measure.probe import Probe
@@ -62,18 +60,9 @@ def committed_chain(project, metric):
     return median(s["metrics"][metric] for s in run["results"][0]["samples"] if metric in s["metrics"])
 
 
-@contextmanager
-def other_core_busy():
-    with subprocess.Popen([sys.executable, "-c", "while True: sum(range(10**6))"]) as spinner:
-        try:
-            yield
-        finally:
-            spinner.kill()
-
-
 def itself(project):
     project.commit(chain_files(CHAIN_LENGTH))
-    with other_core_busy():
+    with busy_core():
         report_trials("Against itself, busy", trials(project, 20), "regression", "compile_time_s", at_most=0)
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import NamedTuple
 
-from tests.benchmarks.commands import CTRACK
 from tests.benchmarks.figures import report
+from tests.processes import CTRACK
 from tracker.measure.environment import owned_caches
 
 PAIRS = 12

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks.commands import CTRACK, ONE_CORE, cost, peak_mib
+from tests.benchmarks.commands import ONE_CORE, cost, peak_mib
 from tests.benchmarks.databases import each_database
 from tests.benchmarks.figures import report
+from tests.processes import CTRACK
 from tests.serving import serving
 
 SMALL, LARGE = 10**7, 10**9

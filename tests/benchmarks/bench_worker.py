@@ -8,8 +8,9 @@ from pathlib import Path
 
 from tests.benchmarks.figures import report
 from tests.postgres import free_port, postgres_server
+from tests.processes import wait_until
 from tests.serving import serving
-from tests.working import Box, items, job_in, joining, schedule, sizes, stored_runs, submit, wait_until
+from tests.working import Box, items, job_in, joining, schedule, sizes, stored_runs, submit
 from tracker.metrics import exponent_metric
 
 KILLS = 20

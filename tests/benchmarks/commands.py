@@ -8,9 +8,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.processes import CTRACK
 from tracker.document import parse_run
 
-CTRACK = Path(sys.executable).with_name("ctrack")
 ONE_CORE = ("taskset", "-c", str(max(os.sched_getaffinity(0))))
 
 # A child's peak memory starts at its parent's, so a small parent stands between.

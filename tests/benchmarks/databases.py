@@ -1,12 +1,12 @@
 """Databases of each kind."""
 
 import tempfile
-import time
 import uuid
 from contextlib import closing
 
 from tests.analysing import analyse_stale
 from tests.postgres import postgres_bin, postgres_server
+from tests.processes import wait_until
 from tracker.store import alert_analysis
 from tracker.store.database import Database
 from tracker.store.runs import add_run
@@ -24,15 +24,14 @@ def each_database():
 
 
 def wait_for_analysis(url):
-    deadline = time.monotonic() + 600
+    def caught_up():
+        if alert_analysis.stale_lines(database):
+            return False
+        with database.read() as connection:
+            return not alert_analysis.deferred_series(connection, most=1).since
+
     with closing(Database(url)) as database:
-        while time.monotonic() < deadline:
-            if not alert_analysis.stale_lines(database):
-                with database.read() as connection:
-                    if not alert_analysis.deferred_series(connection, most=1).since:
-                        return
-            time.sleep(0.05)
-    raise TimeoutError("the analysis did not catch up")
+        wait_until(caught_up, seconds=600)
 
 
 def filled(url, runs):

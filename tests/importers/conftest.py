@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.processes import python_with_torch
+
 # A graph break, a recompile, a lazy backward, and a failure whose reason has quotes and brackets.
 SCRIPT = """
 import torch
@@ -63,7 +65,4 @@ def written(tmp_path_factory):
 
 @pytest.fixture(params=["2.1.2", "2.4.1", "2.5.1"])
 def written_by_old_torch(request, tmp_path):
-    python = Path(os.environ.get("CTRACK_TEST_TORCH_ENVS", "/nonexistent"), request.param, "bin", "python")
-    if not python.exists():
-        pytest.skip(f"no torch {request.param} under CTRACK_TEST_TORCH_ENVS")
-    return run_script(python, tmp_path)
+    return run_script(python_with_torch(request.param), tmp_path)

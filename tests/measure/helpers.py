@@ -1,9 +1,7 @@
 import textwrap
-import time
 from pathlib import Path
 
-import psutil
-
+from tests.processes import wait_until
 from tracker.measure.workloads import find_workload
 
 QUIRKS = Path(__file__).with_name("workloads") / "quirks.py"
@@ -29,21 +27,7 @@ def line_of(path, text):
     return next(number for number, line in enumerate(path.read_text().splitlines(), 1) if text in line)
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 240
-    while not condition():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
-
-
 def hung_processes(folder):
-    """Waits until faults.py hangs in that folder, and returns its process and the stray one."""
-    wait_for((folder / "pids").exists)
-    return [psutil.Process(int(pid)) for pid in (folder / "pids").read_text().split()]
-
-
-def alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    """Waits until faults.py hangs in that folder, and returns the ids of its process and the stray one."""
+    wait_until((folder / "pids").exists)
+    return [int(pid) for pid in (folder / "pids").read_text().split()]

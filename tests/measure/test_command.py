@@ -4,18 +4,17 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import sysconfig
 import venv
 from pathlib import Path
 
 import pytest
 
-from tests.measure.helpers import FAULTS, QUIRKS, alive, hung_processes, wait_for
-from tracker.backend import open_backend
+from tests.measure.helpers import FAULTS, QUIRKS, hung_processes
+from tests.processes import CTRACK, alive, wait_until
+from tests.working import stored_runs
 from tracker.cli.running import environment_names
 from tracker.document import parse_run
-from tracker.listings import RunFilter
 from tracker.measure.lock import machine_lock
 
 QUICK = ("--device", "cpu", "--backend", "eager", "--samples", "1", "--no-count")
@@ -23,15 +22,10 @@ QUICK = ("--device", "cpu", "--backend", "eager", "--samples", "1", "--no-count"
 
 def start(tmp_path, *arguments):
     (temporary := tmp_path / "tmp").mkdir()
-    command = [Path(sys.executable).with_name("ctrack"), "run", *arguments, *QUICK]
+    command = [CTRACK, "run", *arguments, *QUICK]
     env = os.environ | {"TMPDIR": str(temporary)}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen(command, cwd=tmp_path, env=env, text=True, **pipes)
-
-
-def stored_runs(tmp_path):
-    with open_backend(f"sqlite:///{tmp_path}/ctrack.db") as backend:
-        return [backend.get_run(run.id) for run in backend.list_runs(RunFilter()).items]
 
 
 def test_a_run_is_stored_as_it_is_printed(ctrack, tmp_path):
@@ -43,7 +37,7 @@ def test_a_run_is_stored_as_it_is_printed(ctrack, tmp_path):
     arguments = ("-p", "T=1,2", "-p", "layers=1", "-p", "batch=8", "--backend", "eager", "--samples", "2")
     done = ctrack("run", "unrolled_rnn", *arguments, "--track", "nightly", "--json", env=settings)
     run = parse_run(done.stdout)
-    assert [run.results] == [stored.results for stored in stored_runs(tmp_path)]
+    assert [run.results] == [stored.results for stored in stored_runs(f"sqlite:///{tmp_path}/ctrack.db")]
     assert [(result.params, result.values("graph_op_count")) for result in run.results] == [
         ({"T": 1, "layers": 1}, [7, 7]),
         ({"T": 2, "layers": 1}, [13, 13]),
@@ -111,7 +105,7 @@ def test_nothing_outlives_a_command_that_is_stopped(tmp_path, stop):
     assert not any(map(alive, hung))
     assert not list((tmp_path / "tmp").iterdir())
     if stop != signal.SIGKILL:
-        [run] = stored_runs(tmp_path)
+        [run] = stored_runs(f"sqlite:///{tmp_path}/ctrack.db")
         assert (command.returncode, [result.params for result in run.results]) == (130, [{"fault": "none"}])
 
 
@@ -119,7 +113,7 @@ def test_a_measurement_waits_for_another(tmp_path):
     with machine_lock(), machine_lock():
         command = start(tmp_path, QUIRKS, "--json")
         assert "Waiting for another measurement" in command.stderr.readline()
-        wait_for(lambda: f" {command.pid} " in Path("/proc/locks").read_text())
+        wait_until(lambda: f" {command.pid} " in Path("/proc/locks").read_text())
         assert not list((tmp_path / "tmp").iterdir())
     with command:
         assert json.loads(command.communicate()[0])["results"][0]["samples"][0]["status"] == "ok"

@@ -1,37 +1,29 @@
 import json
-import subprocess
 from datetime import UTC, datetime
 
 import pytest
 
+from tests.projects import Project
 from tracker.errors import InputError
 from tracker.measure.labels import read_labels
 
 
-def git(folder, *arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True).strip()
-
-
-def repository(folder):
-    folder.mkdir()
-    git(folder, "init", "-qb", "feature/x")
-    (file := folder / "model.py").write_text("")
-    git(folder, "add", ".")
-    git(folder, "commit", "-qm", "Add a model")
-    return file
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path / "project", branch="feature/x")
 
 
 @pytest.fixture
-def file(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return repository(tmp_path / "project")
+def file(project):
+    project.commit({"model.py": ""}, "Add a model")
+    return project.root / "model.py"
 
 
-def test_the_commit_and_branch_are_those_of_the_files_repository(file):
+def test_the_commit_and_branch_are_those_of_the_files_repository(project, file):
     (file.parent / "ctrack.db").write_text("untracked")
     labels = read_labels([file])
-    assert (labels.track, labels.commit.sha) == ("feature/x", git(file.parent, "rev-parse", "HEAD"))
+    assert (labels.track, labels.commit.sha) == ("feature/x", project.git("rev-parse", "HEAD"))
     assert (labels.commit.dirty, labels.commit.subject) == (False, "Add a model")
     assert (read_labels([]).commit, read_labels([]).track) == (None, "main")
 
@@ -51,8 +43,8 @@ def test_an_edit_or_an_untracked_workload_makes_it_dirty(file):
         ("hunter2@example.com:a/b.git", "example.com:a/b.git"),
     ],
 )
-def test_the_remote_has_no_credentials(file, url, stored):
-    git(file.parent, "remote", "add", "origin", url)
+def test_the_remote_has_no_credentials(project, file, url, stored):
+    project.git("remote", "add", "origin", url)
     assert read_labels([file]).commit.repository == stored
 
 
@@ -69,9 +61,9 @@ def test_the_remote_has_no_credentials(file, url, stored):
         ({"GITHUB_REF": "refs/tags/v1"}, "main"),
     ],
 )
-def test_ci_names_the_track_of_a_detached_head(file, tmp_path, monkeypatch, variables, track):
+def test_ci_names_the_track_of_a_detached_head(project, file, tmp_path, monkeypatch, variables, track):
     (tmp_path / "event.json").write_text(json.dumps({"pull_request": {"number": 5}}))
-    git(file.parent, "checkout", "-q", "--detach")
+    project.git("checkout", "-q", "--detach")
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert read_labels([file]).track == track
@@ -88,5 +80,6 @@ def test_labels_that_cannot_be_stored_are_refused(file, tmp_path):
         read_labels([file], track="")
     with pytest.raises(InputError, match="needs a commit"):
         read_labels([], commit_time="2027-01-01")
+    (other := Project(tmp_path / "other")).commit({"model.py": ""})
     with pytest.raises(InputError, match="several repositories"):
-        read_labels([file, repository(tmp_path / "other")])
+        read_labels([file, other.root / "model.py"])

@@ -1,12 +1,10 @@
 """The same answers from every torch release, found at $CTRACK_TEST_TORCH_ENVS/VERSION/bin/python."""
 
-import os
-from pathlib import Path
-
 import pytest
 from packaging.version import Version
 
 from tests.measure.helpers import QUIRKS, sample_of
+from tests.processes import python_with_torch
 from tracker.compiles import compile_kind
 from tracker.document import parse_run
 from tracker.measure.options import Options
@@ -29,16 +27,9 @@ RELEASES = (
 )
 
 
-def interpreter(release):
-    python = Path(os.environ.get("CTRACK_TEST_TORCH_ENVS", "/nowhere"), release, "bin/python")
-    if not python.exists():
-        pytest.skip(f"CTRACK_TEST_TORCH_ENVS has no torch {release}")
-    return python
-
-
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_release_is_measured(release):
-    with Probe(interpreter(release), Options(device="cpu")) as probe:
+    with Probe(python_with_torch(release), Options(device="cpu")) as probe:
         assert probe.environment().torch.startswith(release)
         rnn = sample_of(probe, "unrolled_rnn", T=2, layers=3)
         counted = sample_of(probe, QUIRKS, counted=True)
@@ -60,7 +51,7 @@ def test_a_release_is_measured(release):
 
 
 def test_several_interpreters_give_a_run_each(ctrack):
-    pythons = [f"--python={interpreter(release)}" for release in ("2.4.1", "2.6.0")]
+    pythons = [f"--python={python_with_torch(release)}" for release in ("2.4.1", "2.6.0")]
     done = ctrack("run", QUIRKS, *pythons, "--backend=eager", "--samples=1", "--order=version", "--json")
     runs = [parse_run(line) for line in done.stdout.splitlines()]
     assert [(run.environment.name, run.order) for run in runs] == [("2.4.1", "version"), ("2.6.0", "version")]

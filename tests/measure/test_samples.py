@@ -5,7 +5,8 @@ import threading
 
 import pytest
 
-from tests.measure.helpers import FAULTS, QUIRKS, alive, hung_processes, line_of, plan_one, sample_of, write
+from tests.measure.helpers import FAULTS, QUIRKS, hung_processes, line_of, plan_one, sample_of, write
+from tests.processes import alive
 from tracker.document import parse_run
 from tracker.errors import InputError, TrackerError
 from tracker.measure.labels import Labels

@@ -1,11 +1,9 @@
 """The probe's modules on their own, each in a new interpreter."""
 
-import ast
 import os
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
@@ -22,14 +20,6 @@ def run(source, cwd, **variables):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
-
-
-@pytest.mark.parametrize("file", sorted(Path(BOOT).parent.glob("*.py")), ids=lambda file: file.name)
-def test_it_needs_only_python_3_8_and_torch(file):
-    nodes = list(ast.walk(ast.parse(file.read_text(), feature_version=(3, 8))))
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
-    assert {name.partition(".")[0] for name in names} <= {"torch", *sys.stdlib_module_names}
 
 
 def test_capture_imports_no_torch_and_hooks_it_when_the_script_does(tmp_path):

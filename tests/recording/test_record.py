@@ -3,14 +3,13 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.processes import CTRACK, python_with_torch
 from tracker.backend import open_backend
 from tracker.document import parse_run
 
-CTRACK = Path(sys.executable).with_name("ctrack")
 SECRET = "hunter2-key"
 COMPILE = """
 import torch
@@ -100,10 +99,7 @@ def test_caches_begin_empty_and_a_process_that_found_them_full_is_warm(ctrack, t
     [None, *(pytest.param(old, marks=pytest.mark.other_torch) for old in ("2.1.2", "2.4.1", "2.14.1"))],
 )
 def test_a_crash_keeps_the_finished_compiles(ctrack, tmp_path, version):
-    environments = os.environ.get("CTRACK_TEST_TORCH_ENVS", "/nonexistent")
-    python = Path(environments, version, "bin", "python") if version else Path(sys.executable)
-    if not python.exists():
-        pytest.skip(f"no torch {version} under CTRACK_TEST_TORCH_ENVS")
+    python = python_with_torch(version) if version else sys.executable
     (tmp_path / "train.py").write_text(COMPILE + "import sys; compile_some(2); raise KeyError(sys.argv[1])")
     run, done = record(
         ctrack, tmp_path, "--keep-caches", "--workload", "job", python, "train.py", SECRET, status=1

@@ -17,13 +17,9 @@ RUNS = "/api/v1/runs"
 GZIP = {"Content-Encoding": "gzip"}
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def server(request, tmp_path_factory):
-    if request.param == "sqlite":
-        url = f"sqlite:///{tmp_path_factory.mktemp('api')}/ctrack.db"
-    else:
-        url = request.getfixturevalue("new_postgres_database")()
-    with serving(url) as started:
+@pytest.fixture(scope="module")
+def server(module_db_url):
+    with serving(module_db_url) as started:
         yield started
         assert "Traceback" not in started.log
 

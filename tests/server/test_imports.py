@@ -14,12 +14,9 @@ from tracker.document import parse_run
 IMPORTS = "/api/v1/imports"
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def importing(request, tmp_path_factory):
-    sqlite = f"sqlite:///{tmp_path_factory.mktemp('imports')}/ctrack.db"
-    with serving(
-        sqlite if request.param == "sqlite" else request.getfixturevalue("new_postgres_database")()
-    ) as s:
+@pytest.fixture(scope="module")
+def importing(module_db_url):
+    with serving(module_db_url) as s:
         yield s
         assert "Traceback" not in s.log
 

@@ -7,8 +7,8 @@ import pytest
 
 from tests.analysing import analyse_stale
 from tests.factories import make_result, make_run
+from tests.processes import wait_until
 from tests.serving import serving
-from tests.working import wait_until
 from tracker.alert_listings import AlertFilter, AlertPatch
 from tracker.errors import InputError
 from tracker.store import alerts, workers

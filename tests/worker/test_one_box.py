@@ -1,16 +1,14 @@
-import os
 import subprocess
 import sys
 from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.postgres import free_port
+from tests.processes import alive, busy_core, python_with_torch, wait_until
 from tests.serving import new_token, serving
-from tests.working import TINY, Box, items, schedule, sizes, stored_runs, wait_until
+from tests.working import TINY, Box, items, schedule, sizes, stored_runs
 from tracker.store.database import Database
 from tracker.store.workers import list_workers
 
@@ -22,13 +20,6 @@ def heartbeat(box):
         return next(iter(list_workers(database, datetime.now(UTC))), None)
 
 
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 def test_a_sweep_resumes_at_the_next_case_after_a_kill_and_after_a_stop(tmp_path):
     environment = '[environments.nightly]\nprepare = "echo ran >> prepared"\n'
     box = Box(tmp_path, environment + schedule(more=f'{THREE}\nenvironment = "nightly"\ntrack = "night"'))
@@ -36,14 +27,14 @@ def test_a_sweep_resumes_at_the_next_case_after_a_kill_and_after_a_stop(tmp_path
     with box.running("--once") as worker:
         sample = box.reaches(2)
         worker.kill()
-        wait_until(lambda: is_gone(sample))
+        wait_until(lambda: not alive(sample))
     box.release(2)
     with box.running() as worker:
         sample = box.reaches(3)
         wait_until(lambda: [(job.cases_done, job.case_count) for job in heartbeat(box).jobs] == [(2, 3)])
         worker.terminate()
         assert worker.wait(60) == 0
-    assert is_gone(sample)
+    assert not alive(sample)
     assert (heartbeat(box).state, stored_runs(box.db_url)) == ("stopped", [])
     box.release(3)
     box.once()
@@ -73,10 +64,7 @@ def test_a_sweep_begins_again_if_what_it_measures_changes_under_it(tmp_path):
 
 @pytest.mark.other_torch
 def test_torch_upgraded_while_the_worker_was_down_is_not_mixed_with_the_old(tmp_path):
-    other = Path(os.environ.get("CTRACK_TEST_TORCH_ENVS", "-"), "2.6.0")
-    if not other.exists():
-        pytest.skip("no torch 2.6.0")
-    (tmp_path / "env").symlink_to(other)
+    (tmp_path / "env").symlink_to(python_with_torch("2.6.0").parents[1])
     environment = '[environments.default]\npython = "env/bin/python"\n'
     box = Box(tmp_path, environment + schedule(more="params = { n = [1, 2] }"))
     box.hold(2)
@@ -159,11 +147,8 @@ def test_results_wait_on_disk_while_the_server_is_down_and_arrive_once(tmp_path)
 
 def test_the_log_and_the_job_tell_of_a_loaded_cpu_and_a_failed_case(tmp_path):
     box = Box(tmp_path, schedule(more="params = { n = [1, -1] }"), "max_load = 0.1\nwait_for_idle = 1")
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as hog:
-        try:
-            box.once()
-        finally:
-            hog.kill()
+    with busy_core():
+        box.once()
     [run] = stored_runs(box.db_url)
     assert run.results[0].samples[0].under_load
     assert "Waiting: other processes keep the CPU busy" in box.log

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.working import Box, schedule, wait_until
+from tests.processes import wait_until
+from tests.working import Box, schedule
 from tracker.worker.location import locate_queue
 from tracker.worker.queue import JobQueue
 from tracker.worker.schedules import expired, fire

@@ -1,9 +1,7 @@
 """What the built-in workloads compute, run eagerly in this process."""
 
-import ast
 import importlib
 import itertools
-import sys
 from unittest import SkipTest
 
 import pytest
@@ -36,14 +34,6 @@ def test_all_are_there():
         *("layernorm_lstm", "library_rnn", "lstm_pointwise", "rnn_cell", "small_models"),
         *("transformer_step", "unrolled_gru", "unrolled_rnn"),
     ]
-
-
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_it_needs_only_python_3_8_and_torch(name):
-    nodes = list(ast.walk(ast.parse(WORKLOADS[name].path.read_text(), feature_version=(3, 8))))
-    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    assert {module.partition(".")[0] for module in modules} <= {"torch", *sys.stdlib_module_names}
 
 
 @pytest.mark.parametrize("name", WORKLOADS)

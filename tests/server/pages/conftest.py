@@ -60,13 +60,9 @@ def site(tmp_path):
         yield empty
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def story(request, tmp_path_factory):
-    if request.param == "sqlite":
-        url = f"sqlite:///{tmp_path_factory.mktemp('story')}/ctrack.db"
-    else:
-        url = request.getfixturevalue("new_postgres_database")()
-    with closing(Site(url)) as filled:
+@pytest.fixture(scope="module")
+def story(module_db_url):
+    with closing(Site(module_db_url)) as filled:
         filled.add(*story_runs())
         yield filled
 

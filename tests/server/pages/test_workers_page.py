@@ -2,8 +2,9 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
+from tests.processes import wait_until
 from tests.serving import new_token, serving
-from tests.working import Box, items, joining, schedule, wait_until
+from tests.working import Box, items, joining, schedule
 
 HANGING = """
 [environments.default]
