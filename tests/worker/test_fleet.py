@@ -1,7 +1,9 @@
 import pytest
 
+from tests.processes import wait_until
 from tests.serving import serving
-from tests.working import Box, items, job_in, joining, schedule, sizes, stored_runs, submit, wait_until
+from tests.working import Box, items, job_in, joining, schedule, sizes, stored_runs, submit
+from tracker.measure.lock import machine_lock
 
 
 @pytest.fixture
@@ -93,3 +95,27 @@ def test_a_job_names_only_what_is_configured_and_finds_the_worker_that_has_it(fl
         server, "jobs", state="failed"
     )
     assert len(items(server, "jobs")) == 4
+
+
+def test_a_job_that_waits_for_the_machine_can_be_cancelled_and_its_worker_stopped(fleet, monkeypatch):
+    server, box = fleet
+    one = box("a")
+    monkeypatch.setenv("CTRACK_LOCK", one.env["CTRACK_LOCK"])
+
+    def waits(count):
+        wait_until(lambda: one.log.count("Waiting for another measurement") == count, seconds=60)
+
+    with machine_lock(), one.running() as worker:
+        all_are_up(server, 1)
+        cancelled = submit(server, schedule="tiny", params={"n": [1]})
+        waits(1)
+        server.client.post(f"/api/v1/jobs/{cancelled}/cancel").raise_for_status()
+        kept = submit(server, schedule="tiny", params={"n": [2]})
+        waits(2)
+        worker.terminate()
+        assert worker.wait(60) == 0
+    job_in(server, kept, "queued")
+    with one.running():
+        job_in(server, kept, "done")
+    assert [n for n, _ in one.built()] == [2]
+    assert "Traceback" not in one.log

@@ -81,8 +81,7 @@ class JobRunner:
         ):
             if self._turns.stopping.wait(_POLL_S):
                 raise Interrupted
-        with self._turns.take(self._id), machine_lock():
-            self._turns.check()  # the wait for the lock cannot be interrupted
+        with self._turns.take(self._id), machine_lock(self._turns.check):
             yield
 
     def _measure_sweep(self, sweep: Sweep, plan: Plan | None) -> None:
