@@ -1,12 +1,10 @@
 import json
 from pathlib import Path
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tracker.document import Sample
-from tracker.measure.calls import charge_calls
 from tracker.measure.events import read_events, sample_from_events, storable
 
 TEXT = st.text(st.characters(codec=None), max_size=5)
@@ -48,17 +46,3 @@ def test_findings_are_the_same_from_another_checkout():
     [finding] = findings("/a", 139_000_000_000_000)
     assert [finding] == findings("/b/c", 140_000_000_000_001)
     assert (finding.file, finding.function, finding.count) == ("m.py", "f", 2)
-
-
-def test_helpers_are_charged_to_the_nearest_owner():
-    # a and b call a recursive helper, which calls a builtin; nobody known calls the last.
-    edges = [(0, 1, 3), (0, 2, 10), (1, 2, 30), (2, 2, 40), (2, 3, 400)]
-    charged = charge_calls([1, 3, 80, 400, 7], ["a", "b", None, None, None], edges)
-    assert charged == {"b": 3 + 360, "a": 1 + 120, "(other)": 7}
-
-
-@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5), st.integers(1, 1000)), max_size=15))
-def test_charging_neither_loses_nor_invents_calls(edges):
-    calls = [1 + sum(count for _, callee, count in edges if callee == function) for function in range(6)]
-    charged = charge_calls(calls, ["a", "b", None, None, None, None], edges)
-    assert sum(charged.values()) == pytest.approx(sum(calls), abs=2)

@@ -74,7 +74,7 @@ def test_calls_repeat_in_another_probe_and_from_another_folder(probe, tmp_path):
     assert first.counted
     assert list(first.metrics) == ["python_calls"]
     assert not first.compiles
-    assert sum(first.functions.values()) == pytest.approx(first.metrics["python_calls"], rel=1e-3)
+    assert sum(first.functions.values()) == first.metrics["python_calls"]
     assert "torch/_inductor/ir.py:get_name" in first.functions
     assert not [name for name in first.functions if name.startswith("/") or "0x" in name or "<list" in name]
     copy = shutil.copy(find_workload("unrolled_rnn").path, tmp_path)

@@ -63,7 +63,7 @@ def test_timing_a_kernel_is_not_counted(tmp_path):
         from torch._inductor.runtime.benchmarking import benchmarker
         def calls(milliseconds):
             step = lambda: benchmarker.benchmark_cpu(lambda: abs(1), warmup=1, rep=milliseconds)
-            return sum(load("counting").count_calls(step)["calls"])
+            return sum(calls for _, calls in load("counting").count_calls(step))
         print(calls(50) < 100)
     """
     assert run(source, tmp_path, TMPDIR=str(tmp_path), TRITON_CACHE_DIR=str(tmp_path)) == ["True"]

@@ -1,12 +1,14 @@
 """A job's outcome as a sample, timed or counted."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from tracker.document import Sample
 from tracker.measure.checking import failure_of
-from tracker.measure.events import Event, of_kind, sample_from_events
+from tracker.measure.events import Event, of_kind, sample_from_events, storable
 from tracker.measure.parent import Outcome
+from tracker.metrics import UNCHARGED
 
 
 def to_sample(outcome: Outcome, counted: bool, roots: Sequence[Path]) -> Sample:
@@ -23,10 +25,11 @@ def to_sample(outcome: Outcome, counted: bool, roots: Sequence[Path]) -> Sample:
         counted=True, metrics={}, **sample.model_dump(include={"status", "message", "stack", "load"})
     )
     for profile in of_kind(outcome.events, "calls"):
-        from tracker.measure.calls import charge_calls  # NumPy is slow to import
-
-        sample.metrics["python_calls"] = float(sum(profile["calls"]))
-        sample.functions = charge_calls(profile["calls"], profile["owners"], profile["edges"])
+        calls: Counter[str] = Counter()
+        for owner, count in profile["owners"]:
+            calls[storable(owner or UNCHARGED)] += count
+        sample.metrics["python_calls"] = float(calls.total())
+        sample.functions = dict((+calls).most_common())
     return sample
 
 

@@ -1,17 +1,17 @@
-"""Counts the function calls of one step, and who made them."""
+"""Counts the function calls of one step, and who caused them."""
 
 from __future__ import annotations
 
-import cProfile
 import functools
 import os
 import sys
 import sysconfig
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, Callable
 
 import torch
+from torch._dynamo.eval_frame import skip_code
 
 from .hooks import when_imported
 from .workload import MODULE_NAME
@@ -35,85 +35,111 @@ _TIMING_METHODS = (
 )
 
 
-def count_calls(step: Callable[[], Any]) -> dict[str, Any]:
-    """`calls` and `owners` have an item for each function; `edges` are (caller, callee, calls).
+def count_calls(step: Callable[[], Any]) -> list[tuple[str | None, int]]:
+    """Owners and their calls. An owner is a function of the compiler or of the user; the rest are helpers.
 
-    A function's owner is the name that its calls are shown under. Helpers have none.
+    Each call goes to the nearest owner on the stack, or to None. cProfile cannot tell that: it knows only
+    direct callers, so a cheap path through a costly helper looks as costly as any.
     """
     counter = _Counter()
     for module, classes in _AUTOTUNING.items():
-        when_imported(module, functools.partial(counter.skip_timing_in, classes.split()))
-    # cProfile sees one thread, and on CUDA the backward would compile in another.
+        when_imported(module, functools.partial(_skip_timing_in, classes.split()))
+    # A profile function sees one thread, and on CUDA the backward would compile in another.
     with torch.autograd.set_multithreading_enabled(False):
         counter.run(step)
-    entries = counter.profile.getstats()
-    index = {_identity(entry.code): position for position, entry in enumerate(entries)}
-    return {
-        "calls": [entry.callcount for entry in entries],
-        "owners": _owners([entry.code for entry in entries]),
-        "edges": [
-            (caller, index[_identity(callee.code)], callee.callcount)
-            for caller, entry in enumerate(entries)
-            for callee in entry.calls or ()
-            if _identity(callee.code) in index  # not a call that was under way when counting stopped
-        ],
-    }
+    return [(owner, calls) for owner, [calls] in counter.tallies.items()]
 
 
 class _Counter:
     def __init__(self) -> None:
-        self.profile = cProfile.Profile()
-        self._counting = False
+        self.tallies: dict[str | None, list[int]] = {None: [0]}
+        # By the code's id, which is quicker to hash. A helper has no tally of its own.
+        self._tally_of: dict[int, list[int] | None] = {}
+        self._alive: list[CodeType] = []  # so that no id is used twice
 
     def run(self, step: Callable[[], Any]) -> None:
-        self._counting = True
+        count = self._profile_function()
+        skip_code(count.__code__)  # or Dynamo would compile it
+        sys.setprofile(count)
         try:
-            self.profile.runcall(step)
+            step()
+            if sys.getprofile() is not count:
+                raise RuntimeError(
+                    "calls were not counted to the end: the step replaced the profile function"
+                )
         finally:
-            self._counting = False
+            sys.setprofile(None)
 
-    def skip_timing_in(self, classes: list[str], module: Any) -> None:
-        for owner in [module, *(getattr(module, name) for name in classes if hasattr(module, name))]:
-            for name in set(_TIMING_METHODS) & set(vars(owner)):
-                setattr(owner, name, self._uncounted(getattr(owner, name)))
+    def _profile_function(self) -> Callable[[FrameType, str, Any], None]:
+        tally_of, tally = self._tally_of, self.tallies[None]
+        set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame  # 2.5 and 2.6 have it only there
+        owning: FrameType | None = None
+        outer: list[tuple[FrameType | None, list[int]]] = []
 
-    def _uncounted(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            if not self._counting:
-                return function(*args, **kwargs)
-            self.profile.disable()
-            self._counting = False
-            try:
-                return function(*args, **kwargs)
-            finally:
-                self._counting = True
-                self.profile.enable()
+        def count(frame: FrameType, event: str, _: Any) -> None:
+            nonlocal owning, tally
+            if event == "c_call":
+                tally[0] += 1
+            elif event == "call":
+                try:
+                    own = tally_of[id(frame.f_code)]
+                except KeyError:
+                    compiling = set_eval_frame(None)  # Dynamo must not see these calls either
+                    try:
+                        own = self._meet(frame.f_code)
+                    finally:
+                        set_eval_frame(compiling)
+                if own:
+                    outer.append((owning, tally))
+                    owning, tally = frame, own
+                tally[0] += 1
+            elif frame is owning and event == "return":
+                owning, tally = outer.pop()
 
-        return call
+        return count
+
+    def _meet(self, code: CodeType) -> list[int] | None:
+        owner = _owner(code)
+        tally = self.tallies.setdefault(owner, [0]) if owner else None
+        self._assign(code, tally)
+        return tally
+
+    def _assign(self, code: CodeType, tally: list[int] | None) -> None:
+        """Lambdas and comprehensions go under the function around them, as Python 3.12 inlines some."""
+        self._alive.append(code)
+        self._tally_of[id(code)] = tally
+        for inner in code.co_consts:
+            if isinstance(inner, CodeType) and _is_anonymous(inner):
+                self._assign(inner, tally)
 
 
-def _identity(code: CodeType | str) -> int | str:
-    return code if isinstance(code, str) else id(code)
+def _skip_timing_in(classes: list[str], module: Any) -> None:
+    for owner in [module, *(getattr(module, name) for name in classes if hasattr(module, name))]:
+        for name in set(_TIMING_METHODS) & set(vars(owner)):
+            setattr(owner, name, _uncounted(getattr(owner, name)))
 
 
-def _owners(codes: list[CodeType | str]) -> list[str | None]:
-    """Lambdas and comprehensions go under the function around them, as Python 3.12 inlines some."""
-    functions = [code for code in codes if isinstance(code, CodeType)]
-    around = {
-        id(inner): code for code in functions for inner in code.co_consts if isinstance(inner, CodeType)
-    }
+def _uncounted(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        count = sys.getprofile()
+        sys.setprofile(None)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            sys.setprofile(count)
 
-    def owner(code: CodeType | str | None) -> str | None:
-        if not isinstance(code, CodeType):
-            return None
-        if code.co_name.startswith("<") and code.co_name != "<module>":
-            return owner(around.get(id(code)))
-        file = _owning_file(code.co_filename)
-        name = file and f"{file}:{code.co_name}"
-        return None if name in _PASSING_THROUGH else name
+    return call
 
-    return [owner(code) for code in codes]
+
+def _is_anonymous(code: CodeType) -> bool:
+    return code.co_name.startswith("<") and code.co_name != "<module>"
+
+
+def _owner(code: CodeType) -> str | None:
+    file = None if _is_anonymous(code) else _owning_file(code.co_filename)
+    name = file and f"{file}:{code.co_name}"
+    return None if name in _PASSING_THROUGH else name
 
 
 @functools.lru_cache(maxsize=None)

@@ -84,7 +84,7 @@ def _sample(job: Job, emit: Emit) -> dict[str, str] | None:
     built.build()
     gc.collect()
     if job["counted"]:
-        emit("calls", **count_calls(built.step))
+        emit("calls", owners=count_calls(built.step))
         return None
     with built.wrapper.first_steps():
         emit("first_step", metrics=_time_first_step(built.step, job["device"]))
