@@ -33,6 +33,14 @@ def test_runs_lists_whole_ids_and_users_text_as_text(stored, ctrack):
     assert "track: " in ctrack("runs", "--track", "", status=2).stderr
 
 
+def test_runs_names_the_torch_version_once(stored, ctrack):
+    for hour, name in enumerate(("nightly", "2.7.1")):
+        stored(make_run(hour, environment={"name": name, "torch": "2.7.1"}))
+    _, release, nightly = ctrack("runs").stdout.splitlines()
+    assert release.count("2.7.1") == 1
+    assert "nightly (2.7.1)" in nightly
+
+
 def test_delete_removes_nothing_if_an_id_is_mistyped_and_rename_merges(stored, ctrack):
     stored(*(make_run(hour, id=f"r{hour}", machine={"name": f"m{hour}"}) for hour in range(3)))
     assert "'r9'" in ctrack("delete", "r0", "r9", status=2).stderr

@@ -94,7 +94,7 @@ def _cells(run: "RunSummary") -> list[str]:
         f"{run.started_at:%Y-%m-%d %H:%M}",
         run.track,
         run.machine,
-        run.environment + (f" ({run.torch})" if run.torch else ""),
+        run.environment + (f" ({run.torch})" if run.torch and run.torch != run.environment else ""),
         (run.commit or "")[:10] + " dirty" * run.dirty,
         f"{run.case_count}" + f" ({run.failed_case_count} failed)" * bool(run.failed_case_count),
         ", ".join(run.workloads[:_WORKLOADS_SHOWN]) + f" and {more} more" * (more > 0),
