@@ -165,6 +165,20 @@ def test_a_record_that_another_process_wrote_into_is_left_out():
     assert notes == ["left out 1 incomplete or damaged record(s), in line 2"]
 
 
+@pytest.mark.parametrize("line", [log_line(), trace_line()], ids=["log", "trace"])
+def test_a_log_copied_from_a_web_page_is_the_same_log(line):
+    copied = line.replace(b" ", "\N{NO-BREAK SPACE}".encode())
+    assert read_run(copied * 2) == read_run(line + copied) == read_run(line * 2)
+
+
+@pytest.mark.parametrize("start", [b"] x{", b"]", b"] {1, "])
+def test_a_record_that_is_damaged_before_its_name_is_noted(start):
+    notes = []
+    run = read_run(trace_line() + trace_line().replace(b"] {", start, 1), notes=notes)
+    assert metric_by_sample(run) == [1]
+    assert notes == ["left out 1 incomplete or damaged record(s), in line 2"]
+
+
 def test_nothing_is_evaluated(tmp_path):
     call = f"__import__('pathlib').Path({str(tmp_path / 'ran')!r}).touch()"
     fields = f"co_name={call}, kind=<class 'a.B'>, ops={{'b', 'a'}}, none=set(), x=nan"

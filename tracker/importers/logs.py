@@ -20,6 +20,7 @@ TRACE_MARK = b"compilation_metrics"
 
 _TRACE_START = re.compile(rb'\s*+V[0-9]{4} [0-9:.]++ ++[0-9]++ [^\n\]]++\] \{"')
 _TRACE_RECORD = re.compile(rb'\] (\{(?:"\w++": \w++, )*+"((bwd_)?compilation_metrics(_runtime)?)": )')
+_TRACE_RECORD_NAME = re.compile(rb'"(bwd_)?compilation_metrics(_runtime)?":\s*+\{')
 _TORCH_COMMIT = re.compile(rb'"name": "torch_version".{0,300}?\t"commit": "([0-9a-f]{7,64})"', re.DOTALL)
 _LOG_RECORD = re.compile(r"(Bwd)?CompilationMetrics\((?=\w++=|\w*+\s*+$)")
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*+[A-Za-z]")
@@ -33,7 +34,7 @@ class _Found(NamedTuple):
 
 
 def is_trace(head: bytes) -> bool:
-    return bool(_TRACE_START.match(head))
+    return bool(_TRACE_START.match(_as_written(head[:_LONGEST_PREFIX])))
 
 
 def read_compiles(source: Source, processes: Processes, note: Callable[[str], None]) -> None:
@@ -71,11 +72,19 @@ def read_compiles(source: Source, processes: Processes, note: Callable[[str], No
 
 def _records(line: Line, trace: bool) -> Iterator[_Found | None]:
     """None stands for a record that is not whole."""
-    text = _COLOUR.sub(b"", line.text) if b"\x1b" in line.text else line.text
+    text = _as_written(line.text)
     if found := _TRACE_RECORD.search(text, 0, _LONGEST_PREFIX):
         yield _trace_record(text, found)
+    elif _TRACE_RECORD_NAME.search(text):
+        yield None
     elif not trace:
         yield from _log_records(text.decode(errors="replace"))
+
+
+def _as_written(text: bytes) -> bytes:
+    """Without a terminal's colours, or the no-break spaces of a log that was copied from a web page."""
+    text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")
+    return _COLOUR.sub(b"", text) if b"\x1b" in text else text
 
 
 def _trace_record(line: bytes, found: re.Match[bytes]) -> _Found | None:
