@@ -89,3 +89,12 @@ def test_imports_of_an_editable_install_go_to_the_other_tree(tmp_path, install):
             print("missing")
     """
     assert run(source, tmp_path) == ["base", "missing"]
+
+
+def test_the_warm_up_takes_the_same_random_path_every_time(tmp_path):
+    source = """
+        import sympy.core.random
+        load("warmup").warm_up("cpu", False)
+        print(sympy.core.random._assumptions_rng.random())
+    """
+    assert run(source, tmp_path) == run(source, tmp_path)

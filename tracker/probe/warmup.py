@@ -11,6 +11,8 @@ from typing import Any
 
 import torch
 
+from .building import seed
+
 COMPILE_THREADS = "TORCHINDUCTOR_COMPILE_THREADS"
 _POOL_TIMEOUT_S = 300
 _WITHOUT_INDUCTOR = "aot_eager_decomp_partition"
@@ -44,6 +46,7 @@ def _compile_unrelated(device: str, backend: str) -> None:
     def training(x: Any, layer: Any) -> Any:
         return (layer(x) * 0.8137).tanh().sum(1)
 
+    seed(0)  # what sympy remembers from here depends on its shuffles, and changes the calls counted later
     layer = torch.nn.Linear(37, 43, device=device)
     try:
         torch.compile(training, backend=backend)(torch.ones(11, 37, device=device), layer)
