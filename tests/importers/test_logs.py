@@ -171,6 +171,12 @@ def test_a_log_copied_from_a_web_page_is_the_same_log(line):
     assert read_run(copied * 2) == read_run(line + copied) == read_run(line * 2)
 
 
+def test_a_trace_copied_from_a_web_page_keeps_the_commit_of_torch(written):
+    (trace,) = written.trace_directory.iterdir()
+    copied = trace.read_bytes().replace(b" ", "\N{NO-BREAK SPACE}".encode())
+    assert read_run(copied) == read_run(trace.read_bytes())
+
+
 @pytest.mark.parametrize("start", [b"] x{", b"]", b"] {1, "])
 def test_a_record_that_is_damaged_before_its_name_is_noted(start):
     notes = []

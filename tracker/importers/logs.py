@@ -34,13 +34,13 @@ class _Found(NamedTuple):
 
 
 def is_trace(head: bytes) -> bool:
-    return bool(_TRACE_START.match(_as_written(head[:_LONGEST_PREFIX])))
+    return bool(_TRACE_START.match(_as_written(head)))
 
 
 def read_compiles(source: Source, processes: Processes, note: Callable[[str], None]) -> None:
     """Takes every whole record, and notes the lines that it left out."""
     trace = is_trace(source.head)
-    commit = _TORCH_COMMIT.search(source.head) if trace else None
+    commit = _TORCH_COMMIT.search(_as_written(source.head)) if trace else None
     processes.begin_file({"torch_commit": commit[1].decode()} if commit else {})
     damaged: list[int] = []
     for line in source.lines_holding([TRACE_MARK] if trace else [TRACE_MARK, LOG_MARK]):
